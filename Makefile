@@ -1,0 +1,30 @@
+PYTHON ?= python3
+# cpu or gpu: which faiss to install
+FAISS ?= cpu
+BIN := .venv/bin
+INSTALLED := .venv/installed-$(FAISS)
+EXAMPLE := dist_ea/example
+
+.PHONY: install example lint test
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip uninstall --quiet --yes faiss-cpu faiss-gpu 2>/dev/null
+	rm -f .venv/installed-*
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(FAISS),dev]'
+	touch $@
+
+example: install
+	$(BIN)/dist-ea align $(EXAMPLE)/source.nt $(EXAMPLE)/target.nt \
+		--seeds $(EXAMPLE)/seeds.tsv --out runs/example
+	$(BIN)/dist-ea evaluate runs/example $(EXAMPLE)/gold.tsv
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: install
+	$(BIN)/pytest

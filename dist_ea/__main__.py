@@ -1,0 +1,3 @@
+from dist_ea.cli import main
+
+main()

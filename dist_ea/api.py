@@ -1,0 +1,57 @@
+"""The three commands, for Python. Each imports what it needs only when it is called."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dist_ea.config import Settings
+
+Location = str | PathLike[str]
+
+
+def align(
+    source: Location,
+    target: Location,
+    *,
+    out: Location,
+    seeds: Location | None = None,
+    validation: Location | None = None,
+    settings: "Settings | None" = None,
+) -> Path:
+    """Aligns two graphs into the run folder `out`, and returns the path of its `links.tsv`."""
+    from dist_ea.config import Settings
+    from dist_ea.formats.results import LINKS
+    from dist_ea.pipeline import Pipeline
+    from dist_ea.reading import read_problem
+    from dist_ea.runtime import open_executor
+
+    chosen = settings or Settings()
+    files = {"source": source, "target": target, "seeds": seeds, "validation": validation}
+    link_files = [None if path is None else Path(path) for path in (seeds, validation)]
+    with open_executor(chosen.runtime) as executor:
+        Pipeline(Path(out).absolute(), chosen, executor).run(
+            lambda: read_problem(Path(source), Path(target), link_files[0], link_files[1], chosen),
+            inputs={name: str(path) for name, path in files.items() if path is not None},
+        )
+    return Path(out) / LINKS
+
+
+def benchmark(
+    dataset: Location, *, out: Location, settings: "Settings | None" = None
+) -> dict[str, Any]:
+    """Aligns and scores a benchmark, and returns what it wrote to `metrics.json`."""
+    from dist_ea.benchmarking import Benchmark
+    from dist_ea.config import Settings
+    from dist_ea.runtime import open_executor
+
+    chosen = settings or Settings()
+    with open_executor(chosen.runtime) as executor:
+        return Benchmark(Path(dataset), chosen, executor).run(Path(out).absolute())
+
+
+def evaluate(run: Location, gold: Location, *, partial: bool = False) -> dict[str, Any]:
+    """Scores a finished run against gold links. Its seeds count neither way."""
+    from dist_ea.evaluation.scoring import score_run
+
+    return score_run(Path(run), Path(gold), partial)

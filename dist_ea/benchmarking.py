@@ -1,0 +1,95 @@
+"""The pipeline on each fold of a benchmark, and the scores of what it wrote."""
+
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dist_ea.config import Settings
+from dist_ea.evaluation.metrics import by_degree, link_metrics, rank_metrics
+from dist_ea.evaluation.protocol import Protocol, is_in_graphs
+from dist_ea.evaluation.scoring import over_folds
+from dist_ea.formats import dataset, results
+from dist_ea.graph import Graph
+from dist_ea.pipeline import Pipeline
+from dist_ea.run_record import METRICS_FILE
+from dist_ea.runtime.executor import Executor
+from dist_ea.store import claimed, write_json
+from dist_ea.terminal import notice
+
+
+class Benchmark:
+    def __init__(self, folder: Path, settings: Settings, executor: Executor) -> None:
+        self._folder = folder
+        self._settings = settings
+        self._executor = executor
+        # Called on the first rank alone.
+        self._protocol = cache(lambda: Protocol(dataset.read(folder), settings))
+
+    def run(self, out: Path) -> dict[str, Any]:
+        once = self._executor.once
+        folds = once(lambda: self._protocol().folds())
+        if self._settings.benchmark.fold != "all":
+            return self._run_fold(folds[0], out, self._settings)
+        encoder = self._settings.encoder
+        encoder = encoder.model_copy(update={"cache": encoder.cache or out / "values"})
+        settings = self._settings.model_copy(update={"encoder": encoder})
+        with ExitStack() as claim:
+            once(lambda: claim.enter_context(claimed(out)))
+            scores = {}
+            for fold in folds:
+                notice(f"Fold {fold} of {len(folds)}")
+                scores[fold] = self._run_fold(fold, out / f"fold-{fold}", settings)
+            metrics = over_folds(scores)
+            once(lambda: write_json(out / METRICS_FILE, metrics))
+        return metrics
+
+    def _run_fold(self, fold: int, out: Path, settings: Settings) -> dict[str, Any]:
+        once = self._executor.once
+        # Read before the run only so that a fault in the file shows at once.
+        test = once(lambda: self._protocol().test_links(fold))
+        inputs = {"dataset": str(self._folder), "fold": fold}
+        pipeline = Pipeline(out, settings, self._executor)
+        problem, embeddings = pipeline.run(lambda: self._protocol().problem(fold), inputs)
+
+        from dist_ea.evaluation.ranks import rank_links
+
+        is_known = is_in_graphs(test, problem.source, problem.target)
+        among_test = settings.benchmark.candidates == "test"
+        candidates = np.unique(test[is_known, 1]) if among_test else None
+        ranks = np.full(len(test), np.inf)
+        ranks[is_known] = rank_links(embeddings, test[is_known], candidates, self._executor)
+
+        def score() -> dict[str, Any]:
+            protocol, links = self._protocol(), results.read_links(out, problem)
+            metrics = {
+                **rank_metrics(ranks),
+                **link_metrics(links, test, problem.known_links, protocol.is_partial),
+                **_by_degree(ranks[is_known], test[is_known], *protocol.graphs),
+                "protocol": {
+                    **settings.benchmark.model_dump(mode="json"),
+                    **inputs,
+                    "seed_share": protocol.seed_share,
+                    "partial": protocol.is_partial,
+                    "model": settings.model,
+                    "match": settings.match,
+                    "known_links": len(problem.known_links),
+                    "test_links": len(test),
+                },
+            }
+            write_json(out / METRICS_FILE, metrics)
+            return metrics
+
+        return once(score)
+
+
+def _by_degree(
+    ranks: np.ndarray, links: np.ndarray, source: Graph, target: Graph
+) -> dict[str, Any]:
+    """A link's degree is the mean of its ends', in the graphs as published."""
+    return {
+        name: by_degree(ranks, (count(source)[links[:, 0]] + count(target)[links[:, 1]]) / 2)
+        for name, count in (("by_edges", Graph.edge_counts), ("by_values", Graph.fact_counts))
+    }

@@ -1,0 +1,161 @@
+"""The `dist-ea` command."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option, Typer
+
+from dist_ea import api
+from dist_ea.errors import InputError, quoted
+from dist_ea.terminal import is_first_rank, notice
+
+if TYPE_CHECKING:
+    from dist_ea.config import Settings
+
+app = Typer(
+    help="Find the entities that two knowledge graphs have in common.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Out = Annotated[Path, Option(metavar="DIR", help="The run folder.")]
+Model = Annotated[Literal["none", "roadea"] | None, Option(help="Default: roadea.")]
+Match = Annotated[Literal["nearest"] | None, Option(help="How links are decided.")]
+Encoder = Annotated[
+    str | None,
+    Option(metavar="NAME", help="A Hugging Face name or folder, a word-vector file, or none."),
+]
+Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML.")]
+Changes = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="One setting, as roadea.gate=false."),
+]
+Threshold = Annotated[float | None, Option(help="The lowest confidence of a link.")]
+Many = Annotated[bool | None, Option("--many", help="Let several sources share a target.")]
+Workers = Annotated[int | None, Option(help="Ray actors with --ray; otherwise threads.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS|local", help="Encode and search on Ray.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"] | None, Option(help="Default: auto.")]
+
+_SETTING_OF_OPTION = {
+    **{name: name for name in ("model", "match", "threshold", "many")},
+    "encoder": "encoder.name",
+    **{name: f"runtime.{name}" for name in ("workers", "ray", "device")},
+    **{name: f"benchmark.{name}" for name in ("fold", "without", "candidates", "seed_share")},
+    **{name: f"benchmark.{name}" for name in ("remove_relations", "remove_attributes", "partial")},
+}
+
+
+@app.command()
+def align(
+    source: Annotated[Path, Argument(help="N-Triples (.nt) or tab-separated triples.")],
+    target: Annotated[Path, Argument(help="The graph to look for partners in.")],
+    out: Out,
+    seeds: Annotated[Path | None, Option(metavar="FILE", help="Known links: two columns.")] = None,
+    validation: Annotated[
+        Path | None, Option(metavar="FILE", help="Links to stop by. Default: a tenth of the seeds.")
+    ] = None,
+    model: Model = None,
+    match: Match = None,
+    encoder: Encoder = None,
+    config: Config = None,
+    changes: Changes = None,
+    threshold: Threshold = None,
+    many: Many = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    device: Device = None,
+) -> None:
+    """Align two graphs."""
+    settings = _settings(locals())
+    api.align(source, target, out=out, seeds=seeds, validation=validation, settings=settings)
+
+
+@app.command()
+def benchmark(
+    dataset: Annotated[Path, Argument(help="A folder in OpenEA's or DBP15K's layout.")],
+    out: Out,
+    fold: Annotated[str | None, Option(metavar="K|all", help="Default: 1.")] = None,
+    without: Annotated[
+        list[str] | None, Option(metavar="attributes|relations|names", help="May be repeated.")
+    ] = None,
+    remove_relations: Annotated[
+        float | None, Option(metavar="K", help="Remove K% of the relation triples.")
+    ] = None,
+    remove_attributes: Annotated[
+        float | None, Option(metavar="K", help="Remove K% of the attribute triples.")
+    ] = None,
+    candidates: Annotated[
+        Literal["all", "test"] | None, Option(help="Targets to rank among. Default: all.")
+    ] = None,
+    seed_share: Annotated[
+        float | None, Option(metavar="F", help="Draw this share of all links as seeds.")
+    ] = None,
+    partial: Annotated[
+        bool | None, Option("--partial/--complete", help="Whether gold links are missing.")
+    ] = None,
+    model: Model = None,
+    match: Match = None,
+    encoder: Encoder = None,
+    config: Config = None,
+    changes: Changes = None,
+    threshold: Threshold = None,
+    many: Many = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    device: Device = None,
+) -> None:
+    """Align a benchmark and score it on its test links."""
+    metrics = api.benchmark(dataset, out=out, settings=_settings(locals()))
+    _print({name: metrics[name] for name in metrics if not name.startswith(("by_", "folds"))})
+
+
+@app.command()
+def evaluate(
+    run: Annotated[Path, Argument(metavar="DIR", help="The folder of a finished run.")],
+    gold: Annotated[Path, Argument(help="The true links: two columns.")],
+    partial: Annotated[
+        bool, Option("--partial", help="Judge only links that touch a gold link.")
+    ] = False,
+) -> None:
+    """Score a run against gold links."""
+    _print(api.evaluate(run, gold, partial=partial))
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="dist-ea")
+    except InputError as error:
+        notice(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        notice(f"Error: {error.filename or 'a file'}: {os.strerror(error.errno)}")
+        sys.exit(1)
+
+
+def _settings(options: dict[str, Any]) -> "Settings":
+    from dist_ea.config import load_settings, parse_yaml
+
+    changes = {}
+    for change in options["changes"] or ():
+        key, equals, value = change.partition("=")
+        if not equals:
+            raise InputError(f"--set {quoted(change)}: expected KEY=VALUE")
+        changes[key.strip()] = parse_yaml(value, f"--set {key}")
+    for option, key in _SETTING_OF_OPTION.items():
+        if options.get(option) is not None:
+            changes[key] = options[option]
+    return load_settings(options["config"], changes)
+
+
+def _print(metrics: dict[str, Any]) -> None:
+    if is_first_rank():
+        rounded = json.loads(json.dumps(metrics), parse_float=lambda text: round(float(text), 4))
+        print(json.dumps(rounded, indent=2))

@@ -1,0 +1,149 @@
+"""Every setting, typed. `docs/settings.md` explains each one."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+
+from dist_ea.errors import InputError
+from dist_ea.formats.text import read_text
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+Percent = Annotated[float, Field(ge=0, le=100)]
+Count = Annotated[int, Field(ge=0)]
+Part = Literal["attributes", "relations", "names"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class EncoderSettings(Section):
+    name: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    max_tokens: Annotated[int, Field(ge=3)] = 128
+    cache: Path | None = None
+
+
+class RoadEASettings(Section):
+    width: PositiveInt = 128
+    layers: PositiveInt = 2
+    attribute_width: PositiveInt = 32
+    values_per_attribute: PositiveInt = 100
+    gate: bool = True
+    convolution: bool = True
+    dropout: Share = 0.2
+    temperature: PositiveFloat = 0.1
+    label_smoothing: Share = 0.02
+
+
+class SamplingSettings(Section):
+    """None takes them all."""
+
+    neighbours: PositiveInt | None = 20
+    attributes: PositiveInt | None = 15
+    random_negatives: Count | None = 2048
+    hard_negatives: Count = 2
+
+
+class TrainingSettings(Section):
+    batch_size: PositiveInt = 512
+    learning_rate: PositiveFloat = 0.005
+    embedding_learning_rate: PositiveFloat = 0.01
+    max_epochs: PositiveInt = 300
+    steps_per_check: PositiveInt = 40
+    patience: PositiveInt = 3
+    min_gain: Annotated[float, Field(ge=0)] = 0.002
+    validation_limit: PositiveInt = 5000
+    sampling: SamplingSettings = SamplingSettings()
+
+
+class RetrievalSettings(Section):
+    backend: Literal["auto", "faiss", "torch"] = "auto"
+    shard_size: PositiveInt = 65536
+
+
+class RuntimeSettings(Section):
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "float32"] = "auto"
+    workers: PositiveInt | None = None
+    ray: str | None = None
+
+
+class BenchmarkSettings(Section):
+    fold: PositiveInt | Literal["all"] = 1
+    without: tuple[Part, ...] = ()
+    remove_relations: Percent = 0
+    remove_attributes: Percent = 0
+    candidates: Literal["all", "test"] = "all"
+    seed_share: Annotated[float, Field(gt=0, lt=1)] | None = None
+    partial: bool | None = None
+
+
+class Settings(Section):
+    model: Literal["none", "roadea"] = "roadea"
+    match: Literal["nearest"] = "nearest"
+    threshold: Annotated[float, Field(ge=-1, le=1)] | None = None
+    many: bool = False
+    random_seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    name_attributes: tuple[str, ...] = ()
+    encoder: EncoderSettings = EncoderSettings()
+    roadea: RoadEASettings = RoadEASettings()
+    training: TrainingSettings = TrainingSettings()
+    retrieval: RetrievalSettings = RetrievalSettings()
+    runtime: RuntimeSettings = RuntimeSettings()
+    benchmark: BenchmarkSettings = BenchmarkSettings()
+
+
+def load_settings(path: Path | None = None, changes: Mapping[str, Any] | None = None) -> Settings:
+    """The defaults, then a YAML file, then changes by dotted key such as `roadea.gate`."""
+    tree: dict[str, Any] = {}
+    if path is not None:
+        text = read_text(path)
+        from_file = parse_yaml(text, str(path))
+        tree = _validated({} if from_file is None else from_file, f"{path}: ").model_dump()
+    for key, value in (changes or {}).items():
+        *sections, name = key.split(".")
+        branch = tree
+        for section in sections:
+            branch = branch.setdefault(section, {})
+            if not isinstance(branch, dict):
+                raise InputError(f"{key}: unknown setting")
+        branch[name] = value
+    return _validated(tree, "")
+
+
+def parse_yaml(text: str, origin: str) -> Any:
+    try:
+        return yaml.load(text, _UniqueKeyLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{origin}, line {line}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{origin}: {str(error).splitlines()[0]}") from None
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """PyYAML would let a repeated section silently replace the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = []
+        for key, _ in node.value:
+            if key.value in seen:
+                problem = f"{key.value} is set twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.append(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _validated(tree: Any, origin: str) -> Settings:
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        # A union adds the names of its types, such as "constrained-int", to the location.
+        is_unknown = fault["type"] == "extra_forbidden"
+        keys = [str(key) for key in fault["loc"] if is_unknown or str(key).isidentifier()]
+        cause = "unknown setting" if is_unknown else f"{fault['msg']}, not {fault['input']!r}"
+        raise InputError(f"{origin}{'.'.join(keys) or 'settings'}: {cause}") from None

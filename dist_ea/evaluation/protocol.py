@@ -1,0 +1,98 @@
+"""What a benchmark gives the aligner, and what it holds back for scoring."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dist_ea import formats
+from dist_ea.config import Settings
+from dist_ea.errors import InputError
+from dist_ea.evaluation.metrics import without
+from dist_ea.features.names import is_name
+from dist_ea.formats.dataset import Dataset
+from dist_ea.graph import Graph, Problem, distinct_rows
+from dist_ea.reading import NO_LINKS, named_graph, with_links
+
+_RANDOM_FOLDS = 5
+_USUAL_SEED_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Protocol:
+    dataset: Dataset
+    settings: Settings
+
+    def folds(self) -> list[int]:
+        chosen = self.settings.benchmark.fold
+        known = (
+            [*range(1, _RANDOM_FOLDS + 1)] if self.seed_share else [*self.dataset.published_folds]
+        )
+        if chosen != "all" and chosen not in known:
+            raise InputError(f"--fold {chosen}: {self.dataset.folder} has only {known}")
+        return known if chosen == "all" else [chosen]
+
+    def problem(self, fold: int) -> Problem:
+        source, target = (self._reduced(side, fold) for side in (0, 1))
+        if self.seed_share:
+            return Problem(source, target, self._random_split(fold)[0], NO_LINKS)
+        folder = self.dataset.published_folds[fold]
+        validation = path if (path := folder / "valid_links").exists() else None
+        return with_links(source, target, folder / "train_links", validation, self.settings)
+
+    def test_links(self, fold: int) -> np.ndarray:
+        if self.seed_share:
+            links = self._random_split(fold)[1]
+        else:
+            path = self.dataset.published_folds[fold] / "test_links"
+            links = formats.read_links(path).gold(*self.graphs)
+        if not len(links := without(links, self.problem(fold).known_links)):
+            raise InputError(f"{self.dataset.folder}: no test links are left once seeds are taken")
+        return links
+
+    @cached_property
+    def graphs(self) -> tuple[Graph, Graph]:
+        """As published. Removing triples never renumbers the entities."""
+        folder, settings = self.dataset.folder, self.settings
+        return (
+            named_graph(self.dataset.source, folder, settings),
+            named_graph(self.dataset.target, folder, settings),
+        )
+
+    @property
+    def seed_share(self) -> float | None:
+        """None where the published folds are used."""
+        usual = None if self.dataset.published_folds else _USUAL_SEED_SHARE
+        return self.settings.benchmark.seed_share or usual
+
+    @property
+    def is_partial(self) -> bool:
+        partial = self.settings.benchmark.partial
+        return self.dataset.has_partial_gold if partial is None else partial
+
+    def _random_split(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        assert self.seed_share
+        files = [formats.read_links(path) for path in self.dataset.link_files]
+        links = distinct_rows(np.concatenate([file.gold(*self.graphs) for file in files]))
+        links = np.random.default_rng([self.settings.random_seed, fold]).permutation(links)
+        seeds, test = np.split(links, [round(self.seed_share * len(links))])
+        return distinct_rows(seeds[is_in_graphs(seeds, *self.graphs)]), test
+
+    def _reduced(self, side: int, fold: int) -> Graph:
+        graph, choices = self.graphs[side], self.settings.benchmark
+        random = np.random.default_rng([self.settings.random_seed, fold, side + 1])
+
+        def kept(count: int, percent_removed: float) -> np.ndarray:
+            return random.permutation(count) >= round(count * percent_removed / 100)
+
+        edges = kept(len(graph.edges), choices.remove_relations)
+        facts = kept(len(graph.facts), choices.remove_attributes)
+        edges &= "relations" not in choices.without
+        facts &= "attributes" not in choices.without
+        if "names" in choices.without:
+            facts &= ~is_name(graph.attributes, self.settings.name_attributes)[graph.facts[:, 1]]
+        return graph.keeping_edges(edges).keeping_facts(facts)
+
+
+def is_in_graphs(links: np.ndarray, source: Graph, target: Graph) -> np.ndarray:
+    return (links[:, 0] < source.linkable) & (links[:, 1] < target.linkable)

@@ -1,0 +1,1 @@
+"""What models are fed: names, value vectors and sampled subgraphs."""

@@ -1,0 +1,106 @@
+"""Both graphs as one, the way a model sees them. Source entities come first."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from dist_ea.graph import Problem, positions
+
+
+@dataclass(frozen=True)
+class Bags:
+    """Rows of (predicate, item) entries, in compressed sparse row form."""
+
+    offsets: Tensor
+    predicates: Tensor
+    items: Tensor
+
+    @classmethod
+    def of(cls, triples: np.ndarray, rows: int, device: torch.device) -> "Bags":
+        triples = triples[np.lexsort((triples[:, 1], triples[:, 0]))]
+        offsets = np.searchsorted(triples[:, 0], np.arange(rows + 1))
+        arrays = (offsets, triples[:, 1], triples[:, 2])
+        return cls(*(torch.tensor(array, dtype=torch.int64, device=device) for array in arrays))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def sizes(self) -> Tensor:
+        return self.offsets.diff()
+
+    @property
+    def owners(self) -> Tensor:
+        """The row of each entry."""
+        return torch.repeat_interleave(self.sizes, output_size=len(self.items))
+
+
+@dataclass(frozen=True)
+class JointGraph:
+    """Values are shared. Relations and attributes are not, so their names count for nothing."""
+
+    sources: slice  # the entities that can be linked
+    targets: slice
+    edges: Bags  # each in both directions, the reverse under a relation of its own
+    facts: Bags
+    relation_count: int
+    attribute_count: int
+    value_vectors: Tensor
+
+    @classmethod
+    def of(
+        cls, problem: Problem, value_vectors: np.ndarray | None, device: torch.device
+    ) -> "JointGraph":
+        """The vectors are those of `problem.values`. Without them the facts are left out."""
+        source, target = problem.source, problem.target
+        first_target = len(source.entities)
+        entity_count = first_target + len(target.entities)
+        relation_count = len(source.relations) + len(target.relations)
+        shift = [first_target, len(source.relations), first_target]
+        edges = np.concatenate([source.edges, target.edges + np.array(shift)])
+        edges = np.concatenate([edges, edges[:, ::-1] + np.array([0, relation_count, 0])])
+        facts, vectors, attribute_count = np.zeros((0, 3), dtype=np.int64), torch.zeros(0, 0), 0
+        if value_vectors is not None:
+            facts, vectors = _joint_facts(problem), _centred(torch.from_numpy(value_vectors))
+            attribute_count = len(source.attributes) + len(target.attributes)
+        return cls(
+            sources=slice(0, source.linkable),
+            targets=slice(first_target, first_target + target.linkable),
+            edges=Bags.of(edges, entity_count, device),
+            facts=Bags.of(facts, entity_count, device),
+            relation_count=2 * relation_count,
+            attribute_count=attribute_count,
+            value_vectors=vectors.to(device),
+        )
+
+    @property
+    def entity_count(self) -> int:
+        return len(self.edges)
+
+    @property
+    def device(self) -> torch.device:
+        return self.value_vectors.device
+
+    def numbered(self, links: np.ndarray) -> Tensor:
+        return torch.tensor(links + np.array([0, self.targets.start]), device=self.device)
+
+
+def _joint_facts(problem: Problem) -> np.ndarray:
+    source, target = problem.source, problem.target
+    facts = target.facts + np.array([len(source.entities), len(source.attributes), 0])
+    facts[:, 2] = positions(target.values, problem.values)[facts[:, 2]]
+    return np.concatenate([source.facts, facts])
+
+
+def _centred(vectors: Tensor) -> Tensor:
+    """An encoder's vectors all lean one way, which hides what tells them apart."""
+    blocks = vectors.split(8192)
+    mean = torch.stack([block.float().sum(0) for block in blocks]).sum(0) / len(vectors)
+    centred = torch.empty_like(vectors)
+    for block, out in zip(blocks, centred.split(8192), strict=True):
+        is_known = block.any(dim=1, keepdim=True)
+        out.copy_(functional.normalize(block.float() - mean) * is_known)
+    return centred

@@ -1,0 +1,56 @@
+"""Readers and writers, one file a format. A file's name says which one it is in."""
+
+from pathlib import Path
+
+from dist_ea.errors import InputError
+from dist_ea.formats import dbp15k, links, ntriples, openea, tsv
+from dist_ea.graph import Triples
+
+_OTHER_FORMATS = frozenset(
+    [
+        ".bz2",
+        ".csv",
+        ".gz",
+        ".json",
+        ".jsonld",
+        ".n3",
+        ".nq",
+        ".owl",
+        ".parquet",
+        ".rdf",
+        ".trig",
+        ".ttl",
+        ".xlsx",
+        ".xml",
+        ".xz",
+        ".zip",
+        ".zst",
+    ]
+)
+
+
+def read_triples(path: Path) -> Triples:
+    triples = _read_triples(path)
+    if not len(triples.edges) and not len(triples.facts):
+        raise InputError(f"{path}: holds no triples")
+    return triples
+
+
+def read_links(path: Path) -> links.LinkFile:
+    if path.name in dbp15k.LINK_FILES and dbp15k.holds_layout(path.parent):
+        return dbp15k.read_links(path)
+    return links.read(path)
+
+
+def _read_triples(path: Path) -> Triples:
+    if not path.exists():
+        raise InputError(f"{path}: No such file or directory")
+    if side := openea.SIDE_FILE.fullmatch(path.name):
+        return openea.read_side(path.parent, side[1])
+    if (side := dbp15k.SIDE_FILE.fullmatch(path.name)) and dbp15k.holds_layout(path.parent):
+        return dbp15k.read_side(path.parent, side[1])
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(
+            f"{path}: cannot read {path.suffix} files; give N-Triples or tab-separated triples"
+        )
+    return ntriples.read(path) if path.suffix.lower() in (".nt", ".ntriples") else tsv.read(path)

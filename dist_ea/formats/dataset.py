@@ -1,0 +1,34 @@
+"""A benchmark: a folder in OpenEA's or DBP15K's layout."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dist_ea.errors import InputError
+from dist_ea.formats import dbp15k, openea
+from dist_ea.graph import Triples
+
+
+@dataclass(frozen=True)
+class Dataset:
+    folder: Path
+    source: Triples
+    target: Triples
+    link_files: list[Path]  # all the gold links
+    published_folds: dict[int, Path]
+    has_partial_gold: bool  # by the layout's custom
+
+
+def read(folder: Path) -> Dataset:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: No such directory")
+    if dbp15k.holds_layout(folder):
+        source, target = (dbp15k.read_side(folder, side) for side in "12")
+        return Dataset(folder, source, target, dbp15k.link_files(folder), {}, True)
+    if openea.holds_layout(folder):
+        source, target = (openea.read_side(folder, side) for side in "12")
+        folds = openea.published_folds(folder)
+        return Dataset(folder, source, target, [folder / "ent_links"], folds, False)
+    raise InputError(
+        f"{folder}: not a benchmark; expected rel_triples_1 or attr_triples_1 (OpenEA), "
+        "or ent_ids_1 (DBP15K)"
+    )

@@ -1,0 +1,64 @@
+"""DBP15K's layout: triples and links of numbers, and tables from the numbers to IRIs.
+
+`training_attrs_N` is left unread. It has no values, and it lists only the entities that have a
+partner, which gives part of the answer away.
+"""
+
+import re
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dist_ea.formats.links import LinkFile
+from dist_ea.formats.text import Lines
+from dist_ea.graph import Triples, positions, triple_table
+
+SIDE_FILE = re.compile(r"triples_([12])")
+LINK_FILES = ("ref_ent_ids", "sup_ent_ids")
+
+
+def holds_layout(folder: Path) -> bool:
+    return (folder / "ent_ids_1").exists()
+
+
+def read_side(folder: Path, side: str) -> Triples:
+    entities = _IriTable(folder / f"ent_ids_{side}")
+    lines = Lines.read(folder / f"triples_{side}")
+    heads, relations, tails = lines.fields("head", "relation", "tail")
+    if (path := folder / f"rel_ids_{side}").exists():
+        relations = _IriTable(path).iris_of(relations, lines)
+    return Triples(
+        edges=triple_table(
+            entities.iris_of(heads, lines), relations, entities.iris_of(tails, lines)
+        ),
+        listed_entities=entities.iris,
+    )
+
+
+def read_links(path: Path) -> LinkFile:
+    lines = Lines.read(path)
+    sources, targets = (
+        _IriTable(path.with_name(f"ent_ids_{side}")).iris_of(numbers, lines)
+        for side, numbers in zip("12", lines.fields("source", "target"), strict=True)
+    )
+    return LinkFile(lines, sources, targets)
+
+
+def link_files(folder: Path) -> list[Path]:
+    reference, supervised = (folder / name for name in LINK_FILES)
+    return [reference, supervised] if supervised.exists() else [reference]
+
+
+class _IriTable:
+    def __init__(self, path: Path) -> None:
+        lines = Lines.read(path)
+        self.name = path.name
+        self.numbers, self.iris = lines.fields("number", "IRI")
+        first_iris = self.iris.take(positions(self.numbers, self.numbers))
+        lines.require(pc.equal(first_iris, self.iris), "this number already has another IRI")
+
+    def iris_of(self, numbers: pa.Array, lines: Lines) -> pa.Array:
+        rows = positions(numbers, self.numbers)
+        lines.require(rows >= 0, f"a number on this line is not in {self.name}")
+        return self.iris.take(rows)

@@ -1,0 +1,33 @@
+"""OpenEA's layout: `rel_triples_N`, `attr_triples_N`, and the links split into folds."""
+
+import re
+from pathlib import Path
+
+from dist_ea.errors import InputError
+from dist_ea.formats import tsv
+from dist_ea.graph import Triples
+
+SIDE_FILE = re.compile(r"(?:rel|attr)_triples_([12])")
+_FOLDS = "721_5fold"
+
+
+def holds_layout(folder: Path) -> bool:
+    return any(SIDE_FILE.fullmatch(path.name) for path in folder.iterdir())
+
+
+def read_side(folder: Path, side: str) -> Triples:
+    edges, facts = folder / f"rel_triples_{side}", folder / f"attr_triples_{side}"
+    if not edges.exists() and not facts.exists():
+        raise InputError(f"{folder}: holds neither {edges.name} nor {facts.name}")
+    return Triples(
+        edges=tsv.read_edges(edges) if edges.exists() else Triples().edges,
+        facts=tsv.read_facts(facts) if facts.exists() else Triples().facts,
+    )
+
+
+def published_folds(folder: Path) -> dict[int, Path]:
+    """The folders that hold `train_links`, `test_links` and perhaps `valid_links`."""
+    folds = {int(path.name): path for path in folder.glob(f"{_FOLDS}/*") if path.name.isdecimal()}
+    if not folds and (folder / "train_links").exists():
+        return {1: folder}
+    return dict(sorted(folds.items()))

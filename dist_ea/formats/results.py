@@ -1,0 +1,62 @@
+"""`links.tsv` and `candidates.parquet`, in the user's own ids."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from dist_ea.errors import InputError
+from dist_ea.formats.text import Lines
+from dist_ea.graph import TEXT, Problem, positions
+from dist_ea.matching.alignment import Alignment, ScoredPairs
+from dist_ea.store import replacing
+
+LINKS, CANDIDATES = "links.tsv", "candidates.parquet"
+
+
+def write(run: Path, alignment: Alignment, problem: Problem) -> None:
+    links, candidates = _table(alignment.links, problem), _table(alignment.candidates, problem)
+    ranks = pa.array(alignment.candidates.places(), pa.int32())
+    # Arrow's CSV writer would put quotes around an id that holds one.
+    confidences = pc.round(links["confidence"].cast(pa.float64()), 6).cast(TEXT)
+    tab = pa.scalar("\t", TEXT)
+    rows = pc.binary_join_element_wise(links["source"], links["target"], confidences, tab)
+    with replacing(run / LINKS) as text, replacing(run / CANDIDATES) as parquet:
+        pq.write_table(candidates.add_column(1, "rank", ranks), parquet)
+        lines = ["source\ttarget\tconfidence", *rows.to_pylist(), ""]
+        text.write_text("\n".join(lines), encoding="utf-8")
+
+
+def read_links(run: Path, problem: Problem) -> np.ndarray:
+    lines = Lines.read(run / LINKS).after(1)
+    sources, targets, _ = lines.fields("source", "target", "confidence")
+    links = np.stack(_numbered(sources, targets, problem), axis=1)
+    lines.require((links >= 0).all(axis=1), "this link is not between entities of the run")
+    return links
+
+
+def read_candidates(run: Path, problem: Problem) -> ScoredPairs:
+    try:
+        table = pq.ParquetFile(run / CANDIDATES).read()
+    except (OSError, pa.ArrowInvalid):
+        raise InputError(f"{run / CANDIDATES}: missing or damaged; run again") from None
+    sources, targets = _numbered(table["source"], table["target"], problem)
+    return ScoredPairs(sources, targets, np.asarray(table["confidence"]))
+
+
+def _table(pairs: ScoredPairs, problem: Problem) -> pa.Table:
+    return pa.table(
+        {
+            "source": problem.source.entities.take(pairs.sources),
+            "target": problem.target.entities.take(pairs.targets),
+            "confidence": pairs.confidences,
+        }
+    )
+
+
+def _numbered(
+    sources: pa.Array, targets: pa.Array, problem: Problem
+) -> tuple[np.ndarray, np.ndarray]:
+    return positions(sources, problem.source.entities), positions(targets, problem.target.entities)

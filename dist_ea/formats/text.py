@@ -1,0 +1,98 @@
+"""Text files as Arrow columns whose rows remember their line."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dist_ea.errors import InputError, quoted
+from dist_ea.graph import TEXT
+
+ABSOLUTE_IRI = r"^([A-Za-z][A-Za-z0-9+.-]*://|urn:|mailto:)[^\s]*$"
+
+
+def read_text(path: Path) -> str:
+    try:
+        raw = path.read_bytes()
+        return raw.decode(json.detect_encoding(raw))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError.at(path, line, "this is not UTF-8 text; save it as UTF-8") from None
+
+
+@dataclass(frozen=True)
+class Lines:
+    path: Path
+    text: pa.Array
+    numbers: np.ndarray
+
+    @classmethod
+    def read(cls, path: Path) -> "Lines":
+        """The lines that hold more than white space."""
+        whole = pa.array([read_text(path).replace("\r\n", "\n").replace("\r", "\n")], TEXT)
+        text = pc.split_pattern(whole, "\n").flatten()
+        lines = cls(path, text, np.arange(1, len(text) + 1))
+        return lines.where(pc.not_equal(pc.utf8_trim_whitespace(text), ""))
+
+    def __len__(self) -> int:
+        return len(self.text)
+
+    def where(self, keep: pa.Array | np.ndarray) -> "Lines":
+        return Lines(self.path, self.text.filter(keep), self.numbers[np.asarray(keep)])
+
+    def after(self, rows: int) -> "Lines":
+        return Lines(self.path, self.text[rows:], self.numbers[rows:])
+
+    def error(self, row: int, cause: str) -> InputError:
+        return InputError.at(self.path, int(self.numbers[row]), cause)
+
+    def require(self, is_valid: pa.Array | np.ndarray, cause: str) -> None:
+        """Refuses the first line that is not valid, and shows it."""
+        if (row := first_false(is_valid)) is not None:
+            raise self.error(row, f"{cause}: {quoted(self.text[row].as_py())}")
+
+    def fields(self, *names: str, last_may_be_text: bool = False) -> list[pa.Array]:
+        """One column a name. Free text in the last field may be empty, or hold further tabs."""
+        count = len(names)
+        text = self.text if last_may_be_text else pc.utf8_rtrim_whitespace(self.text)
+        rows = pc.split_pattern(text, "\t", max_splits=count - 1 if last_may_be_text else None)
+        self.require(
+            pc.equal(pc.list_value_length(rows), count),
+            f"expected {count} tab-separated fields ({', '.join(names)})",
+        )
+        columns = [pc.utf8_trim_whitespace(pc.list_element(rows, i)) for i in range(count)]
+        for name, column in zip(names[: count - last_may_be_text], columns, strict=False):
+            self.require(pc.not_equal(column, ""), f"the {name} is empty")
+        return columns
+
+
+def first_false(flags: pa.Array | np.ndarray) -> int | None:
+    flags = np.asarray(flags)
+    return None if flags.all() else int(flags.argmin())
+
+
+def bare_ids(ids: pa.Array) -> pa.Array:
+    """Ids without the quotes that a spreadsheet adds, and IRIs without their brackets."""
+    is_quoted = _is_enclosed(ids, '"', '"')
+    if is_quoted.true_count:
+        ids = pc.if_else(is_quoted, pc.replace_substring(inside(ids), '""', '"'), ids)
+    is_bracketed = _is_enclosed(ids, "<", ">")
+    return pc.if_else(is_bracketed, inside(ids), ids) if is_bracketed.true_count else ids
+
+
+def inside(terms: pa.Array) -> pa.Array:
+    return pc.utf8_slice_codeunits(terms, 1, -1)
+
+
+def id_shapes(ids: pa.Array) -> pa.Array:
+    """Ids with each number as 0, so that those of one series are equal."""
+    return pc.replace_substring_regex(ids, r"\d+", "0")
+
+
+def _is_enclosed(terms: pa.Array, opening: str, closing: str) -> pa.Array:
+    return pc.and_(pc.starts_with(terms, opening), pc.ends_with(terms, closing))

@@ -1,0 +1,1 @@
+"""The match stage: from candidates to accepted links."""

@@ -1,0 +1,1 @@
+"""Models. They know nothing of files or ranks."""

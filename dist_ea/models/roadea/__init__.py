@@ -1,0 +1,8 @@
+"""RoadEA: Sun, Hu, Wang, Wang and Qu, IEEE Transactions on Knowledge and Data Engineering, 2022.
+
+Equation numbers are the paper's. `docs/roadea.md` lists where we depart from it.
+"""
+
+from dist_ea.models.roadea.model import RoadEA
+
+__all__ = ["RoadEA"]

@@ -1,0 +1,64 @@
+"""Attribute embedding (Eq. 5 to 7): what each attribute means, from its values and its company."""
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+
+from dist_ea.config import RoadEASettings
+from dist_ea.features.joint import Bags, JointGraph
+from dist_ea.features.sampling import sample
+from dist_ea.models.bags import Entries
+
+
+class AttributeEmbedding(nn.Module):
+    def __init__(self, graph: JointGraph, settings: RoadEASettings) -> None:
+        super().__init__()
+        value_width, width = graph.value_vectors.shape[1], settings.attribute_width
+        self.convolution: nn.Module = nn.Identity()
+        if settings.convolution:
+            # A kernel one value wide is a linear map of each value, whatever their order.
+            self.convolution = nn.Sequential(nn.Linear(value_width, width), nn.ReLU())
+        self.from_values = nn.Linear(width if settings.convolution else value_width, width, False)
+        self.from_company = nn.Linear(width, width, bias=False)
+
+        # Plain attributes, not buffers: every rank derives the same, so none need be sent.
+        values = _values_of_attributes(graph, settings.values_per_attribute)
+        used, columns = torch.unique(values.items, return_inverse=True)
+        self._value_vectors = graph.value_vectors[used].float()
+        self._values = Entries(values.offsets, values.owners, columns)
+        self._value_shares = 1 / values.sizes[values.owners]
+        association = association_matrix(graph.facts, graph.attribute_count)
+        offsets, columns, self._association_weights = (
+            torch.tensor(array, device=graph.device)
+            for array in (association.indptr, association.indices, association.data)
+        )
+        owners = torch.repeat_interleave(offsets.long().diff())
+        self._association = Entries(offsets.long(), owners, columns.long())
+
+    def forward(self) -> Tensor:
+        features = self.convolution(self._value_vectors)
+        own = self.from_values(self._values.weighted_sums(self._value_shares, features))
+        spread = self._association.weighted_sums(self._association_weights, own)
+        return self.from_company(spread).sigmoid()
+
+
+def association_matrix(facts: Bags, attribute_count: int) -> sparse.csr_array:
+    """Eq. 6, normalised as in Eq. 7. An attribute meets itself on each entity that has it."""
+    places = (facts.owners.cpu().numpy(), facts.predicates.cpu().numpy())
+    has = sparse.csr_array(
+        (np.ones(len(facts.items)), places), (len(facts), attribute_count)
+    ).sign()
+    together = (has.T @ has).tocoo()
+    totals = together.sum(axis=1)
+    together.data = 2 * together.data / (totals[together.row] + totals[together.col])
+    degrees = together.sum(axis=1)
+    together.data /= np.sqrt(degrees[together.row] * degrees[together.col])
+    return together.tocsr().astype(np.float32)
+
+
+def _values_of_attributes(graph: JointGraph, limit: int) -> Bags:
+    facts, count = graph.facts, graph.attribute_count
+    triples = torch.stack([facts.predicates, facts.items, facts.items], dim=1).cpu().numpy()
+    values = Bags.of(triples, count, graph.device)
+    return sample(values, torch.arange(count, device=graph.device), limit)

@@ -1,0 +1,65 @@
+"""The encoders joined (Eq. 13 and 15), and the loss (Eq. 16 and 17)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dist_ea.config import RoadEASettings
+from dist_ea.features.joint import JointGraph
+from dist_ea.features.sampling import Block, Inputs
+from dist_ea.models.base import GraphModel
+from dist_ea.models.roadea.attribute_attention import AttributeAttention
+from dist_ea.models.roadea.attributes import AttributeEmbedding
+from dist_ea.models.roadea.relations import RelationLayer
+
+_INITIAL_ENTITY_NORM, _INITIAL_RELATION_NORM = 0.1, 0.3
+_DROPOUT_MASKS = 1024
+
+
+class RoadEA(GraphModel):
+    def __init__(self, graph: JointGraph, settings: RoadEASettings) -> None:
+        super().__init__()
+        self._settings = settings
+        width = settings.width
+        self.layer_count = settings.layers if graph.relation_count else 0
+        self.entities = nn.Embedding(graph.entity_count, width, sparse=True)
+        nn.init.normal_(self.entities.weight, std=_INITIAL_ENTITY_NORM / width**0.5)
+        self.relations = nn.Embedding(graph.relation_count, width)
+        nn.init.normal_(self.relations.weight, std=_INITIAL_RELATION_NORM / width**0.5)
+        self.layers = nn.ModuleList(RelationLayer(settings) for _ in range(self.layer_count))
+        self._has_attributes = graph.attribute_count > 0
+        if self._has_attributes:
+            self.attributes = AttributeEmbedding(graph, settings)
+            self.attention = AttributeAttention(graph.value_vectors.shape[1], settings)
+        kept = torch.rand(_DROPOUT_MASKS, width) >= settings.dropout
+        self._dropout_masks = (kept / (1 - settings.dropout)).to(graph.device)
+
+    def initial_states(self, inputs: Inputs) -> Tensor:
+        states = self.entities(inputs.entities)
+        if self._has_attributes:
+            has_none = (inputs.facts.sizes == 0)[:, None]
+            states = self.attention(self.attributes(), inputs) + states * has_none
+        states = functional.normalize(states)
+        if self.training:
+            # Chosen by entity, so that the result does not depend on how a batch is split.
+            states = states * self._dropout_masks.index_select(0, inputs.noise % _DROPOUT_MASKS)
+        return states
+
+    def next_states(self, layer: int, states: Tensor, block: Block) -> Tensor:
+        return self.layers[layer](states, self.relations.weight, block)
+
+    def embeddings(self, states: list[Tensor]) -> Tensor:
+        return functional.normalize(torch.cat([functional.normalize(part) for part in states], 1))
+
+    def losses(self, embeddings: Tensor, links: Tensor) -> Tensor:
+        """Each end of a link must pick the other from all the entities at hand but itself."""
+        anchors, partners = links.flatten(), links.flip(1).flatten()
+        queries = embeddings.index_select(0, anchors) / self._settings.temperature
+        scores = (queries @ embeddings.T).float()
+        rows = torch.arange(len(anchors), device=links.device)
+        scores[rows, anchors] = -torch.inf
+        cross_entropy = functional.cross_entropy(scores, partners, reduction="none")
+        # Smoothing moves the target from the partner towards the mean of all candidates.
+        mean = (embeddings.sum(0) - embeddings.index_select(0, anchors)) / (len(embeddings) - 1)
+        lead = (queries * (embeddings.index_select(0, partners) - mean)).sum(1)
+        return (cross_entropy + self._settings.label_smoothing * lead).view(-1, 2).mean(1)

@@ -1,0 +1,44 @@
+"""The read stage: from the user's files to two graphs and their known links."""
+
+from pathlib import Path
+
+import numpy as np
+
+from dist_ea import formats
+from dist_ea.config import Settings
+from dist_ea.errors import InputError
+from dist_ea.evaluation.metrics import without
+from dist_ea.features.names import with_names
+from dist_ea.formats.links import agrees_with_earlier
+from dist_ea.graph import Graph, Problem, Triples
+
+NO_LINKS = np.zeros((0, 2), dtype=np.int64)
+
+
+def read_problem(
+    source: Path, target: Path, seeds: Path | None, validation: Path | None, settings: Settings
+) -> Problem:
+    graphs = [named_graph(formats.read_triples(path), path, settings) for path in (source, target)]
+    return with_links(graphs[0], graphs[1], seeds, validation, settings)
+
+
+def named_graph(triples: Triples, origin: Path, settings: Settings) -> Graph:
+    graph = Graph.from_triples(with_names(triples, settings.name_attributes))
+    if not graph.linkable:
+        raise InputError(f"{origin}: holds no entity that has an id")
+    return graph
+
+
+def with_links(
+    source: Graph, target: Graph, seeds: Path | None, validation: Path | None, settings: Settings
+) -> Problem:
+    for_training, for_stopping = (
+        formats.read_links(path).seeds(source, target, settings.many) if path else NO_LINKS
+        for path in (seeds, validation)
+    )
+    problem = Problem(source, target, without(for_training, for_stopping), for_stopping)
+    if not settings.many and not agrees_with_earlier(problem.known_links).all():
+        raise InputError(
+            f"{validation}: gives an entity another partner than {seeds} does (--many allows that)"
+        )
+    return problem

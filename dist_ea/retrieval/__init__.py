@@ -1,0 +1,1 @@
+"""The retrieve stage: the nearest targets of every source, in bounded memory."""

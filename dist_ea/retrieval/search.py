@@ -1,0 +1,67 @@
+"""Sharded search. A worker holds one block of sources and one shard of targets at a time."""
+
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Protocol
+
+import numpy as np
+
+from dist_ea.config import RetrievalSettings
+from dist_ea.retrieval.torch_index import TorchIndex
+from dist_ea.runtime.executor import Executor
+from dist_ea.runtime.hardware import Hardware
+from dist_ea.store import Embeddings, Neighbours, slices
+
+_SOURCES_PER_BLOCK = 4096
+
+
+class Index(Protocol):
+    def search(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each query's largest inner products, best first, and the rows that gave them."""
+
+
+def build_index(vectors: np.ndarray, settings: RetrievalSettings, hardware: Hardware) -> Index:
+    if settings.backend != "torch" and find_spec("faiss") is not None:
+        from dist_ea.retrieval import faiss_index
+
+        if settings.backend == "faiss" or hardware.device.type == "cpu" or faiss_index.has_gpu():
+            return faiss_index.FaissIndex(vectors, hardware)
+    return TorchIndex(vectors, hardware)
+
+
+def retrieve(
+    embeddings: Embeddings,
+    out: Neighbours,
+    count: int,
+    settings: RetrievalSettings,
+    executor: Executor,
+) -> None:
+    def unfinished_blocks() -> list[slice]:
+        shape = (embeddings.source.shape[0], min(count, embeddings.target.shape[0]))
+        out.targets.create(shape, "int64", _SOURCES_PER_BLOCK)
+        out.cosines.create(shape, "float32", _SOURCES_PER_BLOCK)
+        return out.cosines.unfinished_shards()
+
+    search = _SearchBlock(embeddings, out, count, settings)
+    executor.map(search, executor.once(unfinished_blocks), "Searching")
+
+
+@dataclass(frozen=True)
+class _SearchBlock:
+    embeddings: Embeddings
+    out: Neighbours
+    count: int
+    settings: RetrievalSettings
+
+    def __call__(self, block: slice, hardware: Hardware) -> None:
+        queries, targets = self.embeddings.source.read(block), self.embeddings.target
+        best, rows = queries[:, :0], np.zeros((len(queries), 0), dtype=np.int64)
+        for shard in slices(targets.shape[0], self.settings.shard_size):
+            index = build_index(targets.read(shard), self.settings, hardware)
+            cosines, found = index.search(queries, self.count)
+            best, rows = np.hstack([best, cosines]), np.hstack([rows, found + shard.start])
+            order = np.lexsort((rows, -best))[:, : self.count]
+            best, rows = np.take_along_axis(best, order, 1), np.take_along_axis(rows, order, 1)
+        # The cosines' mark is the one that says "finished", so they go last.
+        self.out.targets.write(block, rows)
+        self.out.cosines.write(block, best)

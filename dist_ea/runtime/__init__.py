@@ -1,0 +1,28 @@
+"""Where work runs: in this process, on Ray actors, or on torchrun's ranks."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from dist_ea.config import RuntimeSettings
+from dist_ea.errors import InputError
+from dist_ea.runtime.executor import Executor
+from dist_ea.terminal import is_under_torchrun
+
+
+@contextmanager
+def open_executor(settings: RuntimeSettings) -> Iterator[Executor]:
+    if is_under_torchrun() and settings.ray:
+        raise InputError("under torchrun the ranks share all the work; leave out --ray")
+    executor: Executor
+    if is_under_torchrun():
+        from dist_ea.runtime.torchrun import TorchrunExecutor
+
+        executor = TorchrunExecutor(settings)
+    elif settings.ray:
+        from dist_ea.runtime.ray_actors import RayExecutor
+
+        executor = RayExecutor(settings)
+    else:
+        executor = Executor(settings)
+    with closing(executor):
+        yield executor

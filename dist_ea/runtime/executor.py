@@ -1,0 +1,57 @@
+"""What a stage may ask of the place it runs in, and the plainest such place: this process."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+from dist_ea.config import RuntimeSettings
+from dist_ea.terminal import progress
+
+if TYPE_CHECKING:
+    from dist_ea.runtime.hardware import Hardware
+
+Shard = TypeVar("Shard")
+Result = TypeVar("Result")
+
+
+class Executor:
+    """Under torchrun every rank runs the pipeline, so all must make the same calls in order."""
+
+    def __init__(self, settings: RuntimeSettings) -> None:
+        self.settings = settings
+
+    @cached_property
+    def hardware(self) -> "Hardware":
+        from dist_ea.runtime.hardware import Hardware, usable_cores
+
+        return Hardware.claim(self.settings, threads=self.settings.workers or usable_cores())
+
+    def map(
+        self, work: Callable[[Shard, "Hardware"], Result], shards: Sequence[Shard], label: str
+    ) -> list[Result]:
+        """Each worker gets one copy of `work`, which may so keep a model between its shards."""
+        if not shards:
+            return []
+        results = {}
+        with progress(label, len(shards)) as advance:
+            for index, result in self._results(work, shards):
+                results[index] = result
+                advance()
+        return [results[index] for index in range(len(shards))]
+
+    def once(self, work: Callable[[], Result]) -> Result:
+        """Runs on the first rank alone; every rank gets the result."""
+        return work()
+
+    def gather(self, value: Result) -> list[Result]:
+        """Every rank's value."""
+        return [value]
+
+    def close(self) -> None:
+        pass
+
+    def _results(
+        self, work: Callable[[Shard, "Hardware"], Result], shards: Sequence[Shard]
+    ) -> Iterator[tuple[int, Result]]:
+        for index, shard in enumerate(shards):
+            yield index, work(shard, self.hardware)

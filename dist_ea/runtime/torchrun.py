@@ -1,0 +1,65 @@
+"""Work shared among the ranks that torchrun started."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import torch.distributed as dist
+
+from dist_ea.config import RuntimeSettings
+from dist_ea.errors import InputError
+from dist_ea.runtime.executor import Executor, Result, Shard
+from dist_ea.runtime.hardware import Hardware, usable_cores
+from dist_ea.runtime.process_group import join_process_group
+
+# The other ranks wait while the first reads the input. torchrun ends them all if one dies.
+_LONGEST_WAIT = timedelta(days=1)
+
+
+class TorchrunExecutor(Executor):
+    def __init__(self, settings: RuntimeSettings) -> None:
+        super().__init__(settings)
+        local_ranks = int(os.environ["LOCAL_WORLD_SIZE"])
+        self.hardware = Hardware.claim(
+            settings,
+            threads=settings.workers or max(1, usable_cores() // local_ranks),
+            gpu=int(os.environ["LOCAL_RANK"]),
+        )
+        join_process_group(self.hardware.device)
+        self._control = dist.new_group(backend="gloo", timeout=_LONGEST_WAIT)
+        self._rank, self._size = dist.get_rank(), dist.get_world_size()
+
+    def once(self, work: Callable[[], Result]) -> Result:
+        return self._gather_outcomes(work if self._rank == 0 else None)[0]
+
+    def gather(self, value: Result) -> list[Result]:
+        values: list[Any] = [None] * self._size
+        dist.all_gather_object(values, value, group=self._control)
+        return values
+
+    def close(self) -> None:
+        dist.destroy_process_group(self._control)
+
+    def _results(
+        self, work: Callable[[Shard, Hardware], Result], shards: Sequence[Shard]
+    ) -> Iterator[tuple[int, Result]]:
+        for first in range(0, len(shards), self._size):
+            turn = shards[first : first + self._size]
+            mine = (
+                partial(work, turn[self._rank], self.hardware) if self._rank < len(turn) else None
+            )
+            yield from enumerate(self._gather_outcomes(mine)[: len(turn)], start=first)
+
+    def _gather_outcomes(self, work: Callable[[], Any] | None) -> list[Any]:
+        """Bad input on one rank stops all of them with the same message."""
+        try:
+            outcome = work() if work else None
+        except InputError as error:
+            outcome = error
+        outcomes = self.gather(outcome)
+        for outcome in outcomes:
+            if isinstance(outcome, InputError):
+                raise outcome
+        return outcomes

@@ -1,0 +1,43 @@
+"""Embeddings of all entities, a layer at a time, over all their neighbours and attributes."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from dist_ea.features.joint import JointGraph
+from dist_ea.features.sampling import Block, Sampler, sample
+from dist_ea.models.base import GraphModel
+from dist_ea.store import slices
+from dist_ea.training.ranks import joined, my_share
+
+_ENTITIES_AT_ONCE = 8192
+
+
+@torch.no_grad()
+def embed_all(model: GraphModel, graph: JointGraph) -> Tensor:
+    """In float32 throughout, so that entities alike in every way get the very same vector."""
+
+    def next_states(layer: int, states: Tensor, entities: Tensor) -> Tensor:
+        return model.next_states(
+            layer, states, Block(entities, sample(graph.edges, entities, None))
+        )
+
+    model.eval()
+    states = [
+        _for_all(graph, lambda entities: model.initial_states(Sampler(graph).inputs(entities)))
+    ]
+    for layer in range(model.layer_count):
+        states.append(_for_all(graph, partial(next_states, layer, states[-1])))
+    return _for_all(graph, lambda entities: model.embeddings([state[entities] for state in states]))
+
+
+def _for_all(graph: JointGraph, compute: Callable[[Tensor], Tensor]) -> Tensor:
+    share = my_share(graph.entity_count)
+    entities = torch.arange(share.start, share.stop, device=graph.device)
+    width = compute(entities[:0]).shape[1]
+    rows = torch.empty(len(entities), width, device=graph.device)
+    for part in slices(len(entities), _ENTITIES_AT_ONCE):
+        rows[part] = compute(entities[part])
+    return joined(rows, graph.entity_count)

@@ -1,0 +1,11 @@
+"""`dist-ea align` for a launcher, such as:
+
+torchrun --nproc_per_node 4 launch/train.py SOURCE TARGET --seeds FILE --out DIR
+"""
+
+import sys
+
+from dist_ea.cli import main
+
+if __name__ == "__main__":
+    main(["align", *sys.argv[1:]])

@@ -1,0 +1,191 @@
+"""RoadEA's equations against plain loops over a small graph, written from the paper."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from helpers import DEVICES, graph_of, joint_of
+
+from dist_ea.config import RoadEASettings
+from dist_ea.features.sampling import Sampler
+from dist_ea.graph import Problem
+from dist_ea.models.bags import Entries
+from dist_ea.models.roadea import RoadEA
+from dist_ea.models.roadea.attributes import association_matrix
+
+# c has no attributes, d has no relations, and w has neither.
+ENTITIES = list("abcdwxy")
+RELATIONS = ["knows", "likes", "kennt"]
+ATTRIBUTES = ["born", "name", "jahr"]
+EDGES = [("a", "knows", "b"), ("a", "knows", "c"), ("b", "likes", "a"), ("x", "kennt", "y")]
+FACTS = [
+    ("a", "name", "Ann"),
+    ("a", "name", "Annie"),
+    ("a", "born", "1970"),
+    ("b", "name", "Bob"),
+    ("d", "name", "Dee"),
+    ("x", "jahr", "1970"),
+]
+NO_LINKS = np.zeros((0, 2), dtype=int)
+PROBLEM = Problem(
+    graph_of(EDGES[:3], FACTS[:5]), graph_of(EDGES[3:], FACTS[5:], ["w"]), NO_LINKS, NO_LINKS
+)
+GRAPH = joint_of(PROBLEM)
+VALUE = dict(zip(PROBLEM.values.to_pylist(), GRAPH.value_vectors.numpy(), strict=True))
+EVERYONE = torch.arange(len(ENTITIES))
+
+
+def build(**choices):
+    torch.manual_seed(0)
+    model = RoadEA(GRAPH, RoadEASettings(width=4, attribute_width=3, **choices)).eval()
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter)
+    weights = {name: value.detach().double().numpy() for name, value in model.named_parameters()}
+    return model, weights
+
+
+def unit(vector):
+    return vector / (np.linalg.norm(vector) or 1)
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def softmax(scores):
+    return [math.exp(score) / sum(map(math.exp, scores)) for score in scores]
+
+
+def close(actual, expected):
+    np.testing.assert_allclose(actual.detach().numpy(), expected, atol=2e-5)
+
+
+def association():
+    """Three entities have a name, and one of them also has a year of birth."""
+    together = np.array([[1, 1, 0], [1, 3, 0], [0, 0, 1]])
+    assert list(together.sum(1)) == [2, 4, 1]
+    omega = np.array(
+        [[2 * 1 / (2 + 2), 2 * 1 / (2 + 4), 0], [1 / 3, 2 * 3 / (4 + 4), 0], [0, 0, 1]]
+    )
+    scale = np.diag(omega.sum(1) ** -0.5)
+    return scale @ omega @ scale
+
+
+def attribute_vectors(w, convolution=True):
+    own = []
+    for attribute in ATTRIBUTES:
+        values = [VALUE[value] for _, a, value in FACTS if a == attribute]
+        if convolution:
+            kernel, bias = (w[f"attributes.convolution.0.{part}"] for part in ("weight", "bias"))
+            values = [np.maximum(kernel @ value + bias, 0) for value in values]
+        own.append(w["attributes.from_values.weight"] @ np.mean(values, axis=0))
+    return sigmoid(association() @ np.array(own) @ w["attributes.from_company.weight"].T)
+
+
+def initial_state(w, entity):
+    projection = np.hstack([w["attention.of_attribute.weight"], w["attention.of_value.weight"]])
+    pairs = [
+        unit(projection @ np.concatenate([attribute_vectors(w)[ATTRIBUTES.index(a)], VALUE[value]]))
+        for e, a, value in FACTS
+        if e == entity
+    ]
+    if not pairs:
+        return unit(w["entities.weight"][ENTITIES.index(entity)])
+    mean, transform = np.mean(pairs, axis=0), w["attention.transform.weight"]
+    query = w["attention.query"].ravel()
+    scores = [query @ np.concatenate([transform @ mean, transform @ pair]) for pair in pairs]
+    alphas = softmax([max(score, 0.2 * score) for score in scores])
+    return unit(sum(alpha * pair for alpha, pair in zip(alphas, pairs, strict=True)) + mean)
+
+
+def next_state(w, layer, states, entity, gate=True):
+    forward = [(RELATIONS.index(r), tail) for head, r, tail in EDGES if head == entity]
+    backward = [(RELATIONS.index(r) + 3, head) for head, r, tail in EDGES if tail == entity]
+    own, relations, name = states[entity], w["relations.weight"], f"layers.{layer}"
+    if not (edges := forward + backward):
+        return own if gate else own / 2
+    betas = softmax([own @ relations[relation] for relation, _ in edges])
+    total = sum(
+        beta * np.concatenate([relations[relation], states[other]])
+        for beta, (relation, other) in zip(betas, edges, strict=True)
+    )
+    transform = np.hstack([w[f"{name}.of_relation.weight"], w[f"{name}.of_neighbour.weight"]])
+    around = unit(transform @ total)
+    share = sigmoid(w[f"{name}.gate.weight"] @ around + w[f"{name}.gate.bias"]) if gate else 0.5
+    return share * own + (1 - share) * around
+
+
+def test_association_weights_follow_eq_6_and_7():
+    actual = association_matrix(GRAPH.facts, GRAPH.attribute_count).toarray()
+    np.testing.assert_allclose(actual, association(), atol=1e-6)
+    assert actual[0, 1] == pytest.approx((1 / 3) / math.sqrt(5 / 6 * 13 / 12))
+
+
+@pytest.mark.parametrize("convolution", [True, False])
+def test_attribute_embeddings_follow_eq_5_and_7(convolution):
+    model, weights = build(convolution=convolution)
+    close(model.attributes(), attribute_vectors(weights, convolution))
+
+
+def test_initial_states_follow_eq_8_to_10_and_13():
+    model, weights = build()
+    actual = model.initial_states(Sampler(GRAPH).inputs(EVERYONE))
+    close(actual, [initial_state(weights, entity) for entity in ENTITIES])
+
+
+@pytest.mark.parametrize("gate", [True, False])
+def test_a_layer_follows_eq_11_12_and_14(gate):
+    model, weights = build(gate=gate)
+    states = torch.randn(len(ENTITIES), 4)
+    actual = model.next_states(0, states, Sampler(GRAPH).subgraph(EVERYONE, 1, key=0).blocks[0])
+    by_name = dict(zip(ENTITIES, states.double().numpy(), strict=True))
+    close(actual, [next_state(weights, 0, by_name, entity, gate) for entity in ENTITIES])
+
+
+def test_the_embedding_joins_all_layers_as_in_eq_15():
+    model, weights = build()
+    layers = [{entity: initial_state(weights, entity) for entity in ENTITIES}]
+    for layer in (0, 1):
+        layers.append({e: next_state(weights, layer, layers[-1], e) for e in ENTITIES})
+    expected = [unit(np.concatenate([unit(states[e]) for states in layers])) for e in "bdx"]
+    close(model(Sampler(GRAPH).subgraph(torch.tensor([1, 3, 5]), 2, key=0)), expected)
+
+
+def test_the_loss_follows_eq_16_and_17():
+    model, _ = build(temperature=0.5, label_smoothing=0.3)
+    vectors = np.array([[1, 0], [0.6, 0.8], [0, 1], [-1, 0]])
+
+    def cross_entropy(anchor, partner):
+        others = [row for row in range(4) if row != anchor]
+        predicted = softmax([vectors[anchor] @ vectors[row] / 0.5 for row in others])
+        wanted = [0.7 * (row == partner) + 0.3 / 3 for row in others]
+        return -sum(q * math.log(p) for q, p in zip(wanted, predicted, strict=True))
+
+    actual = model.losses(torch.tensor(vectors).float(), torch.tensor([[0, 1], [3, 2]]))
+    close(actual, [(cross_entropy(a, b) + cross_entropy(b, a)) / 2 for a, b in ((0, 1), (3, 2))])
+
+
+def test_every_weight_gets_a_gradient():
+    model, _ = build()
+    embeddings = model(Sampler(GRAPH).subgraph(EVERYONE, 2, key=0))
+    model.losses(embeddings, torch.tensor([[0, 5], [2, 6]])).sum().backward()
+    assert [name for name, p in model.named_parameters() if not p.grad.to_dense().any()] == []
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_ragged_operations_have_the_gradients_of_their_dense_forms(device):
+    torch.manual_seed(0)
+    offsets, owners = torch.tensor([0, 3, 3, 5, 5]), torch.tensor([0, 0, 0, 2, 2])
+    offsets, owners = offsets.to(device), owners.to(device)
+    columns = torch.tensor([4, 1, 1, 0, 4], device=device)
+    rows, table = (torch.randn(n, 3, device=device, requires_grad=True) for n in (4, 6))
+    entries = Entries(offsets, owners, columns)
+    ragged = entries.weighted_sums(entries.softmax(entries.dots(rows, table)), table)
+    owns = (owners == torch.arange(4, device=device)[:, None]).float()
+    powers = (rows @ table[columns].T).exp() * owns
+    dense = powers / powers.sum(1, keepdim=True).clamp(min=1e-20) @ table[columns]
+    torch.testing.assert_close(ragged, dense)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(result.square().sum(), [rows, table]) for result in (ragged, dense))
+    )

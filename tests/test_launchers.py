@@ -1,0 +1,126 @@
+"""The same command in this process, on a private Ray, and under torchrun."""
+
+import re
+import shlex
+import shutil
+import socket
+import sys
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from helpers import COMMAND, ROOT, links_of, quick_options, run_isolated, stages_of, write_dataset
+
+import dist_ea
+from dist_ea.cli import main
+
+
+@pytest.fixture(scope="module")
+def larger(tmp_path_factory):
+    """Enough for several shards of values and of sources."""
+    return write_dataset(tmp_path_factory.mktemp("larger"), entities=4500, folds=1)
+
+
+@pytest.fixture(scope="module")
+def without_model(larger, encoder):
+    graphs = [str(larger / f"rel_triples_{side}") for side in (1, 2)]
+    return [
+        *graphs,
+        "--model=none",
+        f"--encoder={encoder}",
+        "--device=cpu",
+        "--set=runtime.precision=float32",
+    ]
+
+
+@pytest.fixture(scope="module")
+def in_process(without_model, tmp_path_factory):
+    out = tmp_path_factory.mktemp("in_process")
+    with pytest.raises(SystemExit, match="0"):
+        main(["align", *without_model, f"--out={out}"])
+    return out
+
+
+def assert_same_result(run, other):
+    assert len(links_of(run)) > 4000
+    assert links_of(run) == links_of(other)
+    ours, theirs = (pq.read_table(folder / "candidates.parquet") for folder in (run, other))
+    np.testing.assert_allclose(ours["confidence"], theirs["confidence"], atol=1e-3)
+
+
+def torchrun(ranks, *arguments, node=()):
+    return [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        f"--nproc_per_node={ranks}",
+        "--master_addr=127.0.0.1",
+        *(node or [f"--master_port={free_port()}"]),
+        ROOT / "launch/train.py",
+        *arguments,
+    ]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def test_ray_actors_give_the_same_result_and_stay_on_loopback(without_model, in_process, tmp_path):
+    trace = tmp_path / "trace"
+    tracer = ["strace", "-fqq", "--seccomp-bpf", "-e", "trace=bind,connect,sendto", "-o", trace]
+    command = [
+        *COMMAND,
+        "align",
+        *without_model,
+        "--ray=local",
+        "--workers=2",
+        f"--out={tmp_path}/run",
+    ]
+    result = run_isolated(*(tracer if shutil.which("strace") else []), *command)
+    assert result.returncode == 0, result.stderr
+    assert_same_result(tmp_path / "run", in_process)
+    if not trace.exists():
+        pytest.skip("the results agree, but it takes strace to see the addresses")
+    calls = trace.read_text(errors="replace")
+    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', calls))
+    assert addresses
+    assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+
+
+def test_bad_input_that_an_actor_finds_is_one_message(align_arguments, tmp_path):
+    vectors = tmp_path / "words.vec"
+    vectors.write_text("a 1 2\n" * 25000 + "b 1\n")
+    options = ["--ray=local", f"--encoder={vectors}", f"--out={tmp_path}/run"]
+    result = run_isolated(*COMMAND, "align", *align_arguments, *options)
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[-1].startswith(f"Error: {vectors}, line 25001: expected")
+    assert "Traceback" not in result.stderr
+
+
+def test_torchrun_ranks_give_the_same_result(without_model, in_process, tmp_path):
+    result = run_isolated(*torchrun(2, *without_model, f"--out={tmp_path}"))
+    assert result.returncode == 0, result.stderr
+    assert_same_result(tmp_path, in_process)
+
+
+def test_roadea_trains_on_two_nodes_of_two_ranks(align_arguments, dataset, encoder, tmp_path):
+    arguments = [*align_arguments, *quick_options(), f"--encoder={encoder}", f"--out={tmp_path}"]
+    shared = ["--nnodes=2", f"--master_port={free_port()}"]
+    first, second = (
+        shlex.join(map(str, torchrun(2, *arguments, node=[*shared, f"--node_rank={node}"])))
+        for node in (0, 1)
+    )
+    script = f"export GLOO_SOCKET_IFNAME=lo; {second} & {first} && wait $!"
+    result = run_isolated("sh", "-c", script)
+    assert result.returncode == 0, result.stderr
+    assert result.stderr.count("Wrote ") == 1
+    assert stages_of(tmp_path)["train"]["ranks"] == 4
+    assert dist_ea.evaluate(tmp_path, dataset / "ent_links")["hits_at_1"] >= 0.9
+
+
+def test_bad_input_under_torchrun_is_one_message(align_arguments, tmp_path):
+    result = run_isolated(*torchrun(2, *align_arguments, "--seeds=absent.tsv", f"--out={tmp_path}"))
+    assert result.returncode != 0
+    assert result.stderr.count("Error: absent.tsv: No such file or directory") == 1
+    assert "dist_ea/" not in result.stderr

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+import torch
+from helpers import DEVICES, needs_gpu
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dist_ea.config import RetrievalSettings, RuntimeSettings
+from dist_ea.evaluation.ranks import rank_links
+from dist_ea.retrieval.search import build_index, retrieve
+from dist_ea.retrieval.torch_index import top_products
+from dist_ea.runtime.executor import Executor
+from dist_ea.store import Embeddings, Neighbours
+
+ON_CPU = RuntimeSettings(device="cpu")
+
+
+def stored(folder, source, target):
+    embeddings = Embeddings(folder)
+    for matrix, rows in ((embeddings.source, source), (embeddings.target, target)):
+        matrix.create(rows.shape, "float32", shard_rows=500)
+        for shard in matrix.shards():
+            matrix.write(shard, rows[shard])
+    return embeddings
+
+
+def unit_rows(count, seed):
+    rows = np.random.default_rng(seed).normal(size=(count, 12)).astype(np.float32)
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("backend", ["faiss", "torch"])
+@pytest.mark.parametrize(
+    ("sources", "targets", "shard_size"),
+    [(4200, 1203, 400), (50, 20000, 65536), (30, 41, 3), (5, 4, 100)],
+)
+def test_sharded_search_equals_brute_force(tmp_path, device, backend, sources, targets, shard_size):
+    if backend == "faiss":
+        pytest.importorskip("faiss")
+    source, target = unit_rows(sources, 0), unit_rows(targets, 1)
+    found = Neighbours(tmp_path / "found")
+    settings = RetrievalSettings(backend=backend, shard_size=shard_size)
+    executor = Executor(RuntimeSettings(device=device))
+    retrieve(stored(tmp_path, source, target), found, 10, settings, executor)
+    cosines, rows = source @ target.T, found.targets.read()
+    best = -np.sort(-cosines, axis=1)[:, :10]
+    np.testing.assert_allclose(found.cosines.read(), best, atol=1e-6)
+    np.testing.assert_allclose(np.take_along_axis(cosines, rows, 1), best, atol=1e-6)
+    assert all(len(set(row)) == len(row) for row in rows.tolist())
+
+
+@needs_gpu
+def test_faiss_gpu_keeps_its_index_on_the_gpu():
+    faiss = pytest.importorskip("faiss")
+    if not faiss.get_num_gpus():
+        pytest.skip("faiss-gpu is not installed")
+    hardware = Executor(RuntimeSettings(device="cuda")).hardware
+    index = build_index(unit_rows(9, 0), RetrievalSettings(), hardware)
+    assert type(index._index).__name__.startswith("GpuIndex")
+
+
+@given(st.integers(0, 4), st.sampled_from([1, 31, 640, 8192, 8200, 17000]), st.integers(1, 20))
+def test_top_products_hold_among_many_ties(queries, vectors, count):
+    generator = torch.Generator().manual_seed(vectors + count)
+    a, b = (torch.randint(-5, 6, (n, 4), generator=generator).float() for n in (queries, vectors))
+    products, rows = top_products(a, b, count)
+    assert products.equal((a @ b.T).topk(min(count, vectors)).values)
+    assert products.equal((a @ b.T).gather(1, rows))
+
+
+@pytest.mark.parametrize("candidates", [None, np.arange(0, 1300, 2)])
+def test_ranks_come_from_the_whole_candidate_set(tmp_path, candidates):
+    source, target = unit_rows(700, 0), unit_rows(1300, 1)
+    links = np.stack([np.arange(699, 99, -1), np.arange(0, 1200, 2)], axis=1)
+    ranks = rank_links(stored(tmp_path, source, target), links, candidates, Executor(ON_CPU))
+    cosines = (source @ target.T)[links[:, 0]]
+    own = cosines[np.arange(600), links[:, 1], None]
+    rivals = cosines if candidates is None else cosines[:, candidates]
+    assert (ranks >= (rivals >= own).sum(1)).all()
+    assert (ranks <= (rivals >= own - 1e-5).sum(1)).all()
+
+
+def test_a_tie_is_no_hit(tmp_path):
+    source = unit_rows(3, 0)
+    source[2] = 0
+    embeddings = stored(tmp_path, source, source[[0, 0, 1, 2]])
+    links = np.array([[0, 0], [1, 2], [2, 3]])
+    assert rank_links(embeddings, links, None, Executor(ON_CPU)).tolist() == [2, 1, 4]

@@ -1,0 +1,133 @@
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import joint_of, quick_settings, twin_problem
+
+from dist_ea.config import TrainingSettings
+from dist_ea.runtime.process_group import join_process_group
+from dist_ea.training.batches import Batches
+from dist_ea.training.loop import EarlyStopping, split_links
+from dist_ea.training.optimizer import LazyAdam
+
+
+def train_on_ranks(folder, size, device):
+    worker = Path(__file__).with_name("rank_worker.py")
+    ranks = [
+        subprocess.Popen([sys.executable, worker, folder, str(rank), str(size), device])
+        for rank in range(size)
+    ]
+    try:
+        assert [rank.wait(timeout=300) for rank in ranks] == [0] * size
+    finally:
+        for rank in ranks:
+            rank.kill()
+    return [torch.load(folder / f"{rank}.pt", map_location="cpu") for rank in range(size)]
+
+
+@pytest.fixture(scope="module")
+def on_one_rank(tmp_path_factory):
+    return train_on_ranks(tmp_path_factory.mktemp("ranks"), 1, "cpu")[0]
+
+
+@pytest.mark.parametrize(
+    ("size", "device"), [(2, "cpu"), (4, "cpu"), (1, "cuda"), (2, "cuda"), (4, "cuda")]
+)
+def test_any_number_of_ranks_gives_the_same_update(on_one_rank, tmp_path, size, device):
+    if device == "cuda" and torch.cuda.device_count() < size:
+        pytest.skip("too few GPUs")
+    alone = on_one_rank
+    moves = {
+        name: (alone["after"][name] - old).abs().max() for name, old in alone["before"].items()
+    }
+    assert min(moves.values()) > 1e-3
+    for rank in train_on_ranks(tmp_path, size, device):
+        # Adam would hide a wrongly scaled gradient, so the gradients are compared too.
+        torch.testing.assert_close(rank["gradients"], alone["gradients"], rtol=1e-3, atol=1e-5)
+        torch.testing.assert_close(rank["after"], alone["after"], rtol=0, atol=3e-4)
+        torch.testing.assert_close(rank["embeddings"], alone["embeddings"], rtol=0, atol=3e-4)
+
+
+def test_deepspeed_still_has_the_private_switch_that_spares_a_compiler():
+    import deepspeed
+    from deepspeed.comm.torch import build_shm_op
+
+    assert "deepspeed_shm_comm" in deepspeed.ops.__compatible_ops__
+    assert "__compatible_ops__" in build_shm_op.__code__.co_names
+
+
+def test_lazy_adam_is_adam_for_dense_weights_and_sparse_adam_for_tables():
+    torch.manual_seed(0)
+    ours = [torch.randn(6, 3, requires_grad=True) for _ in range(2)]
+    theirs = [weights.detach().clone().requires_grad_() for weights in ours]
+    optimizers = [
+        LazyAdam([{"params": ours, "lr": 0.1}]),
+        torch.optim.Adam(theirs[:1], 0.1),
+        torch.optim.SparseAdam(theirs[1:], 0.1),
+    ]
+    for rows in ([0, 1, 1], [1, 4], [0]):
+        for dense, table in (ours, theirs):
+            looked_up = torch.nn.functional.embedding(torch.tensor(rows), table, sparse=True)
+            (looked_up @ dense.T).square().sum().backward()
+        for optimizer in optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_a_tenth_of_the_seeds_is_held_out_unless_validation_links_are_given():
+    problem = twin_problem(200)
+    seeds, validation = split_links(problem, quick_settings())
+    assert (len(seeds), len(validation)) == (90, 10)
+    assert sorted(np.concatenate([seeds, validation]).tolist()) == sorted(problem.seeds.tolist())
+    given = replace(problem, seeds=seeds, validation=validation[:3])
+    assert [len(links) for links in split_links(given, quick_settings())] == [90, 3]
+
+
+@pytest.mark.parametrize(
+    ("scores", "is_at_best", "has_stalled"),
+    [
+        ([0.1, 0.1], True, False),
+        ([0.1, 0.5, 0.4], False, False),
+        ([0.1, 0.5, 0.4, 0.3], False, True),
+        ([0.1, 0.5, 0.4, 0.6], True, False),
+        ([0.5, 0.501, 0.505], True, True),
+    ],
+)
+def test_early_stopping(scores, is_at_best, has_stalled):
+    stopping = EarlyStopping(TrainingSettings(patience=2, min_gain=0.01), scores)
+    assert (stopping.is_at_best, stopping.has_stalled) == (is_at_best, has_stalled)
+
+
+def batches_of(problem, **sampling):
+    graph = joint_of(problem)
+    settings = TrainingSettings(batch_size=8, sampling=sampling)
+    return graph, Batches(graph, graph.numbered(problem.seeds), settings, random_seed=0)
+
+
+def test_an_epoch_shows_each_seed_once():
+    problem = twin_problem()
+    graph, batches = batches_of(problem)
+    epoch = [batches.at(batches.per_epoch + step) for step in range(batches.per_epoch)]
+    shown = torch.cat([batch.entities[batch.links] for batch in epoch])
+    assert sorted(shown.tolist()) == sorted(graph.numbered(problem.seeds).tolist())
+
+
+def test_hard_negatives_are_near_the_batch_in_the_other_graph():
+    graph, batches = batches_of(twin_problem(1000), random_negatives=0, hard_negatives=3)
+    embeddings = torch.randn(graph.entity_count, 8, generator=torch.Generator().manual_seed(0))
+    join_process_group(graph.device)
+    batches.mine_rivals(embeddings, range(1), torch.float32)
+    batch = batches.at(0)
+    ends = batch.entities[batch.links]
+    near = set()
+    for column, side in enumerate((graph.targets, graph.sources)):
+        nearest = (embeddings[ends[:, column]] @ embeddings[side].T).topk(16).indices + side.start
+        near |= set(nearest.flatten().tolist())
+    negatives = set(batch.entities.tolist()) - set(ends.flatten().tolist())
+    assert len(negatives) > 25
+    assert negatives <= near

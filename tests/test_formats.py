@@ -71,6 +71,7 @@ def test_ntriples_spacing_comments_and_escapes(tmp_path):
     [
         ("g.nt", '<é> <p> <b> .\n<b> <q> "ü" .\n'),
         ("g.tsv", "é\tp\tb\nb\tq\tü\n"),
+        ("g.tsv", "My graph\t\t\n# of 2026\nHead\tTail\tRelation\né\tb\tp\nb\tü\tq\n"),
         ("g.tsv", 'subject\tpredicate\tobject\n<é>\t<p>\t<b>\n<b>\t<q>\t"ü"@de\n'),
         ("g.tsv", '"é"\t"p"\t"b"\n"b"\t"q"\t"ü"\n'),
     ],
@@ -79,7 +80,8 @@ def test_a_graph_reads_the_same_however_it_was_saved(tmp_path, name, content, sa
     assert read(tmp_path, name, save(content)) == ([("é", "p", "b")], [("b", "q", "ü")])
 
 
-def test_tab_separated_objects_are_entities_or_values_by_predicate(tmp_path):
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_tab_separated_objects_are_entities_or_values_by_predicate(tmp_path, quote):
     edges = [("e1", "in", "e900"), ("e1", "likes", "e2"), ("e2", "see", "http://e.org/x")]
     facts = [
         ("e1", "born", "1970"),
@@ -87,7 +89,8 @@ def test_tab_separated_objects_are_entities_or_values_by_predicate(tmp_path):
         ("e2", "name", "Bo"),
         ("e3", "name", "Cy"),
     ]
-    triples = formats.read_triples(write_rows(tmp_path / "g.tsv", edges + facts))
+    rows = [[quote + cell + quote for cell in row] for row in edges + facts]
+    triples = formats.read_triples(write_rows(tmp_path / "g.tsv", rows))
     assert (rows_of(triples.edges), rows_of(triples.facts)) == (edges, facts)
 
 
@@ -121,6 +124,7 @@ def test_dbp15k_numbers_become_iris(tmp_path):
         "007\tu:x,y\né\tu:z\n",
         "left\tright\n007\t<u:x,y>\né\t<u:z>\n007\tu:x,y\n",
         'source,target\n007,"u:x,y"\n,\né, u:z\n',
+        "sep=;\nMy links;\ntarget;source\nu:x,y;007\nu:z;é\n",
         "007;u:x,y;\né;u:z;\n",
         "007 u:x,y\né   u:z\n",
         "source\ttarget\tconfidence\n007\tu:x,y\t1\né\tu:z\t0.5\n",

@@ -12,6 +12,8 @@ from dist_ea.formats.text import Lines, bare_ids, first_false, id_shapes
 from dist_ea.graph import Graph, distinct_rows, positions
 from dist_ea.terminal import notice
 
+_HEADINGS = ("source", "target")
+
 
 @dataclass(frozen=True)
 class LinkFile:
@@ -83,16 +85,20 @@ def read(path: Path) -> LinkFile:
     if not len(lines):
         raise InputError(f"{path}: holds no links")
     separator = _separator(lines.text[:100].to_pylist())
+    lines = lines.without_title(separator, _HEADINGS)
     field = rf' *"(?:[^"]|"")*" *|[^{separator}]*'
     has_confidence = "confidence" in lines.text[0].as_py().split(separator)[-1].lower()
     rest = rf"(?:{separator}.*)?" if has_confidence else rf"[\s{separator}]*"
+    gap = " +" if separator == " " else separator
     cells = pc.extract_regex(
         pc.utf8_trim(lines.text, " "),
-        rf"^(?P<source>{field}){separator}+(?P<target>{field}){rest}$",
+        rf"^(?P<source>{field}){gap}(?P<target>{field}){rest}$",
     )
-    lines.require(cells.is_valid(), "expected two ids, a source and a target")
+    lines.require(cells.is_valid(), "expected two columns, a source id and a target id")
     sources, targets = (bare_ids(pc.utf8_trim_whitespace(column)) for column in cells.flatten())
     lines.require(pc.and_(pc.not_equal(sources, ""), pc.not_equal(targets, "")), "an id is empty")
+    if lines.heading_order(separator, _HEADINGS) == [1, 0]:
+        sources, targets = targets, sources
     return LinkFile(lines, sources, targets)
 
 

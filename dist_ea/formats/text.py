@@ -1,6 +1,8 @@
 """Text files as Arrow columns whose rows remember their line."""
 
 import json
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import pyarrow.compute as pc
 from dist_ea.errors import InputError, quoted
 from dist_ea.graph import TEXT
 
+_LONGEST_TITLE = 10
 ABSOLUTE_IRI = r"^([A-Za-z][A-Za-z0-9+.-]*://|urn:|mailto:)[^\s]*$"
 
 
@@ -48,6 +51,28 @@ class Lines:
     def after(self, rows: int) -> "Lines":
         return Lines(self.path, self.text[rows:], self.numbers[rows:])
 
+    def without_title(self, separator: str, headings: Sequence[str]) -> "Lines":
+        """From the header on, if all above it are comments or lines too short to be rows."""
+        for row, line in enumerate(self.text[:_LONGEST_TITLE].to_pylist()):
+            if self.after(row).heading_order(separator, headings):
+                return self.after(row)
+            cells = [cell for cell in line.split(separator) if cell.strip()]
+            if len(cells) >= len(headings) and not line.startswith("#"):
+                break
+        return self
+
+    def heading_order(self, separator: str, headings: Sequence[str]) -> list[int] | None:
+        """Which column of the first line matches each pattern, if that line is a header."""
+        first = "".join(self.text[:1].to_pylist())
+        cells = re.split(f"{separator}+", first.strip())[: len(headings)]
+        order = [
+            column
+            for heading in headings
+            for column, cell in enumerate(cells)
+            if re.fullmatch(rf"\W*({heading})([ _]?id)?\W*", cell, re.IGNORECASE)
+        ]
+        return order if sorted(order) == list(range(len(headings))) else None
+
     def error(self, row: int, cause: str) -> InputError:
         return InputError.at(self.path, int(self.numbers[row]), cause)
 
@@ -78,11 +103,16 @@ def first_false(flags: pa.Array | np.ndarray) -> int | None:
 
 def bare_ids(ids: pa.Array) -> pa.Array:
     """Ids without the quotes that a spreadsheet adds, and IRIs without their brackets."""
-    is_quoted = _is_enclosed(ids, '"', '"')
-    if is_quoted.true_count:
-        ids = pc.if_else(is_quoted, pc.replace_substring(inside(ids), '""', '"'), ids)
+    ids = unquoted(ids)
     is_bracketed = _is_enclosed(ids, "<", ">")
     return pc.if_else(is_bracketed, inside(ids), ids) if is_bracketed.true_count else ids
+
+
+def unquoted(cells: pa.Array) -> pa.Array:
+    is_quoted = _is_enclosed(cells, '"', '"')
+    if not is_quoted.true_count:
+        return cells
+    return pc.if_else(is_quoted, pc.replace_substring(inside(cells), '""', '"'), cells)
 
 
 def inside(terms: pa.Array) -> pa.Array:

@@ -1,19 +1,21 @@
 """Tab-separated triples: subject, predicate, object."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dist_ea.errors import InputError
 from dist_ea.formats.literals import is_literal, literal_text
-from dist_ea.formats.text import ABSOLUTE_IRI, Lines, bare_ids, id_shapes
+from dist_ea.formats.text import ABSOLUTE_IRI, Lines, bare_ids, id_shapes, unquoted
 from dist_ea.graph import Triples, triple_table
 
-_HEADER = (
-    r"(?i)^\W*(s|h|subj|subject|head|source|entity|node1)(_id)?\W*\t"
-    r"\W*(p|r|pred|predicate|rel|relation|property|attribute|label|type)(_id)?\W*\t"
-    r"\W*(o|t|obj|object|tail|target|value|node2)(_id)?\W*$"
+_HEADINGS = (
+    "s|h|subj|subject|head|source|entity|node1",
+    "p|r|pred|predicate|rel|relation|property|attribute|label|type",
+    "o|t|obj|object|tail|target|value|node2",
 )
 
 
@@ -39,7 +41,16 @@ def read(path: Path) -> Triples:
         pc.or_(is_literal(objects), pc.invert(pc.match_substring(objects, "\t"))),
         "more than 3 tab-separated fields (put quotes around a value that holds a tab)",
     )
+    # Where ids are in quotes, a spreadsheet put them there, and they do not mark a value.
+    if pc.starts_with(subjects, '"').true_count:
+        objects = unquoted(objects)
     subjects, predicates = bare_ids(subjects), bare_ids(predicates)
+    if len(pc.unique(predicates)) > 2 * len(pc.unique(objects)) and (
+        pc.is_in(predicates, value_set=subjects).true_count > len(lines) / 2
+    ):
+        raise InputError(
+            f"{path}: the second column holds entities; add a header such as head, tail, relation"
+        )
     is_edge = _is_edge(subjects, predicates, objects)
     return Triples(
         edges=triple_table(subjects, predicates, bare_ids(objects)).filter(is_edge),
@@ -48,8 +59,18 @@ def read(path: Path) -> Triples:
 
 
 def _lines(path: Path) -> Lines:
-    lines = Lines.read(path)
-    return lines.after(pc.match_substring_regex(lines.text[:1], _HEADER).true_count)
+    """Without a header, and in the usual order of columns if the header gives another."""
+    lines = Lines.read(path).without_title("\t", _HEADINGS)
+    order = lines.heading_order("\t", _HEADINGS)
+    if order is None:
+        return lines
+    lines = lines.after(1)
+    if order == sorted(order):
+        return lines
+    usual = "\t".join(f"\\{column + 1}" for column in order)
+    return replace(
+        lines, text=pc.replace_substring_regex(lines.text, "^(.*?)\t(.*?)\t(.*)$", usual)
+    )
 
 
 def _value_text(values: pa.Array) -> pa.Array:
@@ -70,9 +91,7 @@ def _is_edge(subjects: pa.Array, predicates: pa.Array, objects: pa.Array) -> np.
         | np.asarray(pc.match_substring_regex(ids, ABSOLUTE_IRI))
         | np.asarray(pc.match_substring_regex(terms, r"^(<\S+>|_:\S+)$"))
     )
-    # A spreadsheet also quotes ids, and then the same id is the subject of another line.
-    is_value = np.asarray(pc.and_not(is_literal(terms), pc.is_in(ids, value_set=subject_ids)))
-    is_value = is_value | np.asarray(pc.equal(terms, ""))
+    is_value = np.asarray(pc.or_(is_literal(terms), pc.equal(terms, "")))
     term, predicate = (
         np.asarray(distinct.indices),
         np.asarray(predicates.dictionary_encode().indices),

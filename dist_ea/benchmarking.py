@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from dist_ea.config import Settings
+from dist_ea.errors import InputError
 from dist_ea.evaluation.metrics import by_degree, link_metrics, rank_metrics
 from dist_ea.evaluation.protocol import Protocol, is_in_graphs
 from dist_ea.evaluation.scoring import over_folds
 from dist_ea.formats import dataset, results
 from dist_ea.graph import Graph
 from dist_ea.pipeline import Pipeline
-from dist_ea.run_record import METRICS_FILE
+from dist_ea.run_record import METRICS_FILE, RUN_FILE
 from dist_ea.runtime.executor import Executor
 from dist_ea.store import claimed, write_json
 from dist_ea.terminal import notice
@@ -38,10 +39,13 @@ class Benchmark:
         settings = self._settings.model_copy(update={"encoder": encoder})
         with ExitStack() as claim:
             once(lambda: claim.enter_context(claimed(out)))
+            if (out / RUN_FILE).exists():
+                raise InputError(f"{out}: holds a single run; give another folder for all folds")
             scores = {}
             for fold in folds:
                 notice(f"Fold {fold} of {len(folds)}")
                 scores[fold] = self._run_fold(fold, out / f"fold-{fold}", settings)
+                once(lambda: (out / METRICS_FILE).unlink(missing_ok=True))
             metrics = over_folds(scores)
             once(lambda: write_json(out / METRICS_FILE, metrics))
         return metrics

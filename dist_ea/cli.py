@@ -3,15 +3,16 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 from typer import Argument, Option, Typer
 
 from dist_ea import api
 from dist_ea.errors import InputError, quoted
-from dist_ea.terminal import is_first_rank, notice
+from dist_ea.terminal import is_first_rank, is_under_torchrun
 
 if TYPE_CHECKING:
     from dist_ea.config import Settings
@@ -42,6 +43,7 @@ Workers = Annotated[int | None, Option(help="Ray actors with --ray; otherwise th
 Ray = Annotated[str | None, Option(metavar="ADDRESS|local", help="Encode and search on Ray.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"] | None, Option(help="Default: auto.")]
 
+_SECONDS_FOR_FIRST_RANK = 20
 _SETTING_OF_OPTION = {
     **{name: name for name in ("model", "match", "threshold", "many")},
     "encoder": "encoder.name",
@@ -131,13 +133,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="dist-ea")
     except InputError as error:
-        notice(f"Error: {error}")
-        sys.exit(1)
+        # All ranks meet the same fault. The others wait, or torchrun would end the first too soon.
+        if is_under_torchrun() and os.environ["LOCAL_RANK"] != "0":
+            time.sleep(_SECONDS_FOR_FIRST_RANK)
+        _fail(str(error))
     except OSError as error:
         if error.errno is None:
             raise
-        notice(f"Error: {error.filename or 'a file'}: {os.strerror(error.errno)}")
-        sys.exit(1)
+        _fail(f"{error.filename or 'a file'}: {os.strerror(error.errno)}")
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(1)
 
 
 def _settings(options: dict[str, Any]) -> "Settings":

@@ -34,7 +34,7 @@ class RoadEASettings(Section):
     gate: bool = True
     convolution: bool = True
     dropout: Share = 0.2
-    temperature: PositiveFloat = 0.1
+    temperature: PositiveFloat = 0.08
     label_smoothing: Share = 0.02
 
 

@@ -14,7 +14,7 @@ from dist_ea.formats import results
 from dist_ea.graph import Graph, Problem
 from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE
 from dist_ea.matching.nearest import match_nearest
-from dist_ea.run_record import METRICS_FILE, write_record
+from dist_ea.run_record import METRICS_FILE, RUN_FILE, write_record
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.meter import Meter
 from dist_ea.store import Embeddings, Neighbours, Stage
@@ -38,6 +38,8 @@ class Pipeline:
         with ExitStack() as claim:
             with self._measured("read") as record:
                 graphs = self.executor.once(lambda: self._read(read, claim))
+                if not all(self.executor.gather(graphs.path.exists())):
+                    raise InputError(f"{self.folder}: not all nodes can see this folder")
                 problem = store.load_problem(graphs.path)
                 sizes = {"source": _sizes(problem.source), "target": _sizes(problem.target)}
                 record |= {"folder": graphs.path.name, **sizes, "seeds": len(problem.known_links)}
@@ -54,6 +56,8 @@ class Pipeline:
         problem = read()
         _check_usable(problem, self.settings)
         claim.enter_context(store.claimed(self.folder))
+        if any(self.folder.glob(f"fold-*/{RUN_FILE}")):
+            raise InputError(f"{self.folder}: holds a benchmark's folds; give another folder")
         stage = Stage.of(self.folder, "read", store.problem_fingerprint(problem))
         if stage.record() is None:
             store.save_problem(stage.path, problem)
@@ -92,6 +96,7 @@ class Pipeline:
         alignment = match_nearest(
             neighbours.targets.read(),
             neighbours.cosines.read(),
+            problem.target.linkable,
             problem.known_links,
             self.settings.threshold,
             self.settings.many,

@@ -36,7 +36,7 @@ def main(folder, rank, size, device):
     problem = twin_problem()
     graph = joint_of(problem, hardware.device)
     torch.manual_seed(0)
-    model = RoadEA(graph, settings.roadea).to(hardware.device)
+    model = RoadEA(graph, graph.numbered(problem.seeds), settings.roadea).to(hardware.device)
     engine = Engine(model, graph, settings.training, hardware)
     batches = Batches(graph, graph.numbered(problem.seeds), settings.training, random_seed=0)
     batches.mine_rivals(embed_all(model, graph), range(3), torch.float32)

@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 
@@ -103,6 +104,49 @@ def test_the_same_triples_in_another_order_give_the_same_links(tmp_path):
         )
         outputs.append(out.read_bytes())
     assert outputs[0] == outputs[1]
+
+
+def structure_score(folder, sides, links, encoder):
+    source, target = (write_rows(folder / f"{i}.tsv", rows) for i, rows in enumerate(sides))
+    seeds, gold = write_rows(folder / "seeds", links[:60]), write_rows(folder / "gold", links)
+    settings = quick_settings({"encoder.name": encoder})
+    dist_ea.align(source, target, seeds=seeds, out=folder / "run", settings=settings)
+    return dist_ea.evaluate(folder / "run", gold)["hits_at_1"]
+
+
+@pytest.mark.parametrize("values", ["shared by many", "nearly all on one side"])
+def test_values_that_identify_nobody_do_no_harm(tmp_path, encoder, values):
+    ((source, names), (target, _)), links = twin_rows()
+    facts = [names, [(links[0][1], "note", "oak")]]
+    if values == "shared by many":
+        facts = [
+            [(link[side], "sex", "mf"[i % 2]) for i, link in enumerate(links)] for side in (0, 1)
+        ]
+    sides = [source + facts[0], target + facts[1]]
+    edges_alone = structure_score(tmp_path, sides, links, "none")
+    assert structure_score(tmp_path, sides, links, encoder) > edges_alone - 0.05 > 0.7
+
+
+def test_ids_that_are_numbered_alike_give_nothing_away(tmp_path, encoder):
+    """Two unrelated graphs, whose gold links join equal ids."""
+    sides = [
+        [tuple(f"http://e.org/Item_{re.sub('[st]', '', cell)}" for cell in row) for row in edges]
+        for edges, _ in twin_rows()[0]
+    ]
+    links = [(f"http://e.org/Item_{i}",) * 2 for i in range(200)]
+    assert structure_score(tmp_path, sides, links, encoder) < 0.05
+
+
+def test_an_entity_of_which_nothing_is_known_gets_no_candidates(tmp_path):
+    ((source, _), (target, _)), links = twin_rows()
+    sides = [[*source, ("s900", "name", "oak")], [*target, ("t900", "name", "oak")]]
+    structure_score(tmp_path, sides, links, "none")
+    candidates = pq.read_table(tmp_path / "run/candidates.parquet")
+    assert len(candidates) == 2000
+    assert not {"s900", "t900"} & {
+        *candidates["source"].to_pylist(),
+        *candidates["target"].to_pylist(),
+    }
 
 
 def test_blank_nodes_are_never_output_and_each_side_keeps_its_ids(tmp_path, encoder):

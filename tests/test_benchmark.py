@@ -37,6 +37,11 @@ def test_all_folds_give_a_mean_and_a_deviation_and_share_their_values(
         hits = sum(group["links"] * group["hits_at_1"] for group in table.values())
         assert hits / 240 == pytest.approx(metrics["hits_at_1"])
     assert stages_of(tmp_path / "fold-2")["encode"]["encoded"] == 0
+    with pytest.raises(dist_ea.InputError, match="holds a benchmark's folds"):
+        dist_ea.benchmark(dataset, out=tmp_path, settings=quick_settings(STRUCTURE))
+    all_folds = quick_settings(STRUCTURE | {"benchmark.fold": "all"})
+    with pytest.raises(dist_ea.InputError, match="holds a single run"):
+        dist_ea.benchmark(dataset, out=tmp_path / "fold-1", settings=all_folds)
 
 
 def test_test_links_reach_the_scoring_and_nothing_else(dataset, tmp_path):

@@ -8,6 +8,7 @@ import torch
 from helpers import DEVICES, graph_of, joint_of
 
 from dist_ea.config import RoadEASettings
+from dist_ea.features.joint import JointGraph
 from dist_ea.features.sampling import Sampler
 from dist_ea.graph import Problem
 from dist_ea.models.bags import Entries
@@ -38,7 +39,9 @@ EVERYONE = torch.arange(len(ENTITIES))
 
 def build(**choices):
     torch.manual_seed(0)
-    model = RoadEA(GRAPH, RoadEASettings(width=4, attribute_width=3, **choices)).eval()
+    model = RoadEA(
+        GRAPH, GRAPH.numbered(NO_LINKS), RoadEASettings(width=4, attribute_width=3, **choices)
+    ).eval()
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter)
     weights = {name: value.detach().double().numpy() for name, value in model.named_parameters()}
@@ -164,6 +167,25 @@ def test_the_loss_follows_eq_16_and_17():
 
     actual = model.losses(torch.tensor(vectors).float(), torch.tensor([[0, 1], [3, 2]]))
     close(actual, [(cross_entropy(a, b) + cross_entropy(b, a)) / 2 for a, b in ((0, 1), (3, 2))])
+
+
+def test_values_are_centred_and_unknown_ones_left_out():
+    problem = Problem(
+        *(graph_of(facts=[("e", "p", v) for v in values]) for values in ("ab", "bc")),
+        NO_LINKS,
+        NO_LINKS,
+    )
+    graph = JointGraph.of(problem, np.array([[1.0, 0], [0, 1], [0, 0]]), torch.device("cpu"))
+    close(graph.value_vectors[:2], np.array([[1, -1], [-1, 1]]) / math.sqrt(2))
+    assert graph.facts.items.tolist() == [0, 1, 1]
+
+
+def test_one_wide_entity_does_not_square_the_association_graph():
+    wide = graph_of(facts=[("e", f"p{i}", "v") for i in range(3000)])
+    graph = joint_of(Problem(wide, wide, NO_LINKS, NO_LINKS))
+    matrix = association_matrix(graph.facts, graph.attribute_count)
+    assert matrix.nnz < 30000
+    assert (matrix.diagonal() > 0).all()
 
 
 def test_every_weight_gets_a_gradient():

@@ -165,6 +165,27 @@ def test_readable_iris_give_names_and_opaque_ones_do_not():
     assert readable_names(pa.array(expected, TEXT)).to_pylist() == list(expected.values())
 
 
+@pytest.mark.parametrize(
+    ("iris", "names"),
+    [
+        ([f"http://e.org/id/{i}#this" for i in range(4)], [None] * 4),
+        ([f"http://e.org/{word}/profile" for word in "abc"], list("abc")),
+        (["dbr:Black_Sea", "dbr:Oslo", "dbr:AC/DC"], ["Black Sea", "Oslo", "AC/DC"]),
+        ([*"abcde", "5", "Person_1", "Person_2", "Person_3"], [*"abcde", *[None] * 4]),
+    ],
+)
+def test_what_ids_have_in_common_is_no_name(iris, names):
+    assert readable_names(pa.array(iris, TEXT)).to_pylist() == names
+
+
+def test_quotes_that_a_spreadsheet_needed_leave_other_cells_alone(tmp_path):
+    content = '1\tborn\t"1970"\n2\tborn\t"1980"\n"A, B"\tname\t"D ""R"" J"\n1\tlikes\t"A, B"\n'
+    assert read(tmp_path, "g.tsv", content) == (
+        [("1", "likes", "A, B")],
+        [("1", "born", "1970"), ("2", "born", "1980"), ("A, B", "name", 'D "R" J')],
+    )
+
+
 def test_iris_give_names_only_where_a_graph_lacks_labels():
     label = "http://www.w3.org/2000/01/rdf-schema#label"
     edges = table(

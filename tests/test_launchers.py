@@ -104,15 +104,19 @@ def test_torchrun_ranks_give_the_same_result(without_model, in_process, tmp_path
     assert_same_result(tmp_path, in_process)
 
 
-def test_roadea_trains_on_two_nodes_of_two_ranks(align_arguments, dataset, encoder, tmp_path):
-    arguments = [*align_arguments, *quick_options(), f"--encoder={encoder}", f"--out={tmp_path}"]
+def on_two_nodes(ranks, *arguments_of_nodes):
     shared = ["--nnodes=2", f"--master_port={free_port()}"]
     first, second = (
-        shlex.join(map(str, torchrun(2, *arguments, node=[*shared, f"--node_rank={node}"])))
-        for node in (0, 1)
+        shlex.join(map(str, torchrun(ranks, *arguments, node=[*shared, f"--node_rank={node}"])))
+        for node, arguments in enumerate(arguments_of_nodes)
     )
-    script = f"export GLOO_SOCKET_IFNAME=lo; {second} & {first} && wait $!"
-    result = run_isolated("sh", "-c", script)
+    script = f"export GLOO_SOCKET_IFNAME=lo; {second} & {first}; own=$?; wait $! && exit $own"
+    return run_isolated("sh", "-c", script)
+
+
+def test_roadea_trains_on_two_nodes_of_two_ranks(align_arguments, dataset, encoder, tmp_path):
+    arguments = [*align_arguments, *quick_options(), f"--encoder={encoder}", f"--out={tmp_path}"]
+    result = on_two_nodes(2, arguments, arguments)
     assert result.returncode == 0, result.stderr
     assert result.stderr.count("Wrote ") == 1
     assert stages_of(tmp_path)["train"]["ranks"] == 4
@@ -120,7 +124,9 @@ def test_roadea_trains_on_two_nodes_of_two_ranks(align_arguments, dataset, encod
 
 
 def test_bad_input_under_torchrun_is_one_message(align_arguments, tmp_path):
-    result = run_isolated(*torchrun(2, *align_arguments, "--seeds=absent.tsv", f"--out={tmp_path}"))
+    result = run_isolated(
+        *torchrun(2, *align_arguments, "--device=cpu", "--seeds=absent.tsv", f"--out={tmp_path}")
+    )
     assert result.returncode != 0
     assert result.stderr.count("Error: absent.tsv: No such file or directory") == 1
     assert "dist_ea/" not in result.stderr

@@ -12,7 +12,9 @@ def match(cosines, seeds=(), threshold=None, many=False):
     cosines = np.array(cosines, dtype=np.float32)
     targets = np.argsort(-cosines, axis=1, kind="stable")[:, :16]
     seeds = np.array(seeds, dtype=int).reshape(-1, 2)
-    return match_nearest(targets, np.take_along_axis(cosines, targets, 1), seeds, threshold, many)
+    return match_nearest(
+        targets, np.take_along_axis(cosines, targets, 1), cosines.shape[1], seeds, threshold, many
+    )
 
 
 def pairs(alignment):
@@ -32,6 +34,11 @@ def test_seeds_are_kept_and_their_targets_taken():
     alignment = match([[0.1, 0.9], [0.8, 0.5]], seeds=[(0, 0)], threshold=0.4)
     assert pairs(alignment) == [(0, 0), (1, 1)]
     assert alignment.links.confidences.tolist() == [1, 0.5]
+
+
+def test_the_last_free_target_is_linked():
+    cosines = np.tile(np.linspace(0.9, 0.1, 12), (12, 1))
+    assert pairs(match(cosines, seeds=[(i, i) for i in range(11)]))[-1] == (11, 11)
 
 
 @pytest.mark.parametrize("cosines", [[[0.5, 0.5]], [[0.5, 0.1], [0.5, 0.2]], [[0.0]]])

@@ -37,7 +37,9 @@ def unit_rows(count, seed):
 )
 def test_sharded_search_equals_brute_force(tmp_path, device, backend, sources, targets, shard_size):
     if backend == "faiss":
-        pytest.importorskip("faiss")
+        faiss = pytest.importorskip("faiss")
+        if device == "cuda" and not faiss.get_num_gpus():
+            pytest.skip("faiss-gpu is not installed")
     source, target = unit_rows(sources, 0), unit_rows(targets, 1)
     found = Neighbours(tmp_path / "found")
     settings = RetrievalSettings(backend=backend, shard_size=shard_size)

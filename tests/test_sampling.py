@@ -45,9 +45,10 @@ def test_every_neighbour_is_drawn_equally_often():
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_sampled_and_full_aggregation_agree_once_the_fan_out_covers_every_neighbour(device):
-    graph = joint_of(twin_problem(), device)
+    problem = twin_problem()
+    graph = joint_of(problem, device)
     torch.manual_seed(0)
-    model = RoadEA(graph, RoadEASettings(width=16)).to(device)
+    model = RoadEA(graph, graph.numbered(problem.seeds), RoadEASettings(width=16)).to(device)
     join_process_group(torch.device("cpu"))
     full = embed_all(model, graph)
     batch = torch.arange(0, graph.entity_count, 7, device=device)

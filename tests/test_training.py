@@ -52,12 +52,12 @@ def test_any_number_of_ranks_gives_the_same_update(on_one_rank, tmp_path, size, 
         torch.testing.assert_close(rank["embeddings"], alone["embeddings"], rtol=0, atol=3e-4)
 
 
-def test_deepspeed_still_has_the_private_switch_that_spares_a_compiler():
-    import deepspeed
+def test_deepspeed_still_has_the_private_switch_that_spares_a_compiler(monkeypatch):
     from deepspeed.comm.torch import build_shm_op
 
-    assert "deepspeed_shm_comm" in deepspeed.ops.__compatible_ops__
+    monkeypatch.setattr("deepspeed.ops.__compatible_ops__", {"deepspeed_shm_comm": False})
     assert "__compatible_ops__" in build_shm_op.__code__.co_names
+    assert build_shm_op() is None
 
 
 def test_lazy_adam_is_adam_for_dense_weights_and_sparse_adam_for_tables():

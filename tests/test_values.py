@@ -1,8 +1,11 @@
+import shutil
+
 import numpy as np
 import pyarrow as pa
 import pytest
 import torch
 from helpers import DEVICES, quick_settings
+from safetensors.torch import save_file
 
 from dist_ea import InputError
 from dist_ea.features import values
@@ -78,3 +81,23 @@ def test_a_changed_vector_file_is_read_again(tmp_path):
         InputError, match=r"words\.vec, line 2: expected a word and as many numbers"
     ):
         encoded(tmp_path / "cache", ["a"], path)
+
+
+def without_tokenizer(folder):
+    for path in folder.glob("tokenizer*"):
+        path.unlink()
+
+
+def with_other_weights(folder):
+    save_file({"other": torch.zeros(1)}, folder / "model.safetensors")
+
+
+def cut_short(folder):
+    (folder / "model.safetensors").write_bytes(b"?" * 20)
+
+
+@pytest.mark.parametrize("damage", [without_tokenizer, with_other_weights, cut_short])
+def test_a_damaged_encoder_is_refused(tmp_path, encoder, damage):
+    damage(folder := shutil.copytree(encoder, tmp_path / "encoder"))
+    with pytest.raises(InputError, match="cannot load the encoder"):
+        encoded(tmp_path / "cache", TEXTS, folder)

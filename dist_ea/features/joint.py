@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dist_ea.errors import InputError
 from dist_ea.graph import Problem, positions
 
 
@@ -64,7 +65,9 @@ class JointGraph:
         edges = np.concatenate([edges, edges[:, ::-1] + np.array([0, relation_count, 0])])
         facts, vectors, attribute_count = np.zeros((0, 3), dtype=np.int64), torch.zeros(0, 0), 0
         if value_vectors is not None:
-            facts, vectors = _joint_facts(problem), _centred(torch.from_numpy(value_vectors))
+            is_known = np.asarray(value_vectors.any(axis=1))
+            facts = _joint_facts(problem, is_known)
+            vectors = _centred(torch.from_numpy(value_vectors), int(is_known.sum()))
             attribute_count = len(source.attributes) + len(target.attributes)
         return cls(
             sources=slice(0, source.linkable),
@@ -88,19 +91,22 @@ class JointGraph:
         return torch.tensor(links + np.array([0, self.targets.start]), device=self.device)
 
 
-def _joint_facts(problem: Problem) -> np.ndarray:
+def _joint_facts(problem: Problem, is_known: np.ndarray) -> np.ndarray:
+    """Without the values of which the encoder knows no word."""
     source, target = problem.source, problem.target
     facts = target.facts + np.array([len(source.entities), len(source.attributes), 0])
     facts[:, 2] = positions(target.values, problem.values)[facts[:, 2]]
-    return np.concatenate([source.facts, facts])
+    sides = [side[is_known[side[:, 2]]] for side in (source.facts, facts)]
+    if not all(map(len, sides)):
+        raise InputError("the encoder knows no word of one graph's values; give another, or none")
+    return np.concatenate(sides)
 
 
-def _centred(vectors: Tensor) -> Tensor:
+def _centred(vectors: Tensor, known: int) -> Tensor:
     """An encoder's vectors all lean one way, which hides what tells them apart."""
     blocks = vectors.split(8192)
-    mean = torch.stack([block.float().sum(0) for block in blocks]).sum(0) / len(vectors)
+    mean = torch.stack([block.float().sum(0) for block in blocks]).sum(0) / known
     centred = torch.empty_like(vectors)
     for block, out in zip(blocks, centred.split(8192), strict=True):
-        is_known = block.any(dim=1, keepdim=True)
-        out.copy_(functional.normalize(block.float() - mean) * is_known)
+        out.copy_(functional.normalize(block.float() - mean))
     return centred

@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dist_ea.formats.text import id_shapes
 from dist_ea.graph import BLANK_PREFIX, TEXT, Triples, triple_table
 
 NAME_FROM_IRI = "urn:dist-ea:name"
 _LABEL = r"(?i)(^|[/#:])((pref)?_?label|name|title)$"
 _ANY_NAME = r"(?i)(label|name|title|nick|alias|pseudonym)s?$"
-_CODE = r"^[A-Za-z]{1,2}\d{3,}$|[0-9A-Fa-f]{8}-[0-9A-Fa-f]{4}-|[0-9A-Fa-f]{16}"
-_COMMON_NAMESPACE_SHARE = 0.01
+_CODE = r"^\d+$|^[A-Za-z]{1,2}\d{3,}$|[0-9A-Fa-f]{8}-[0-9A-Fa-f]{4}-|[0-9A-Fa-f]{16}"
+_COMMON_SHARE = 0.01
 
 
 def is_name(attributes: pa.Array, further_names: Sequence[str]) -> np.ndarray:
@@ -39,16 +40,20 @@ def with_names(triples: Triples, further_names: Sequence[str]) -> Triples:
 def readable_names(iris: pa.Array) -> pa.Array:
     """The words in each IRI, or null for an opaque id.
 
-    `Apollo_11` and `Person_11` look alike, so the namespace decides: where most of its local
-    names hold a digit, all are ids.
+    `Apollo_11` and `Person_11` look alike, so the company decides. Names are ids if many differ
+    only in their numbers, or if most in their namespace hold a digit.
     """
+    iris = _without_common_ending(iris)
     namespaces = _namespaces(iris)
     local = _after(iris, namespaces)
     words = _words(local)
     namespace = np.asarray(namespaces.dictionary_encode().indices)
     has_digit = np.asarray(pc.match_substring_regex(words, r"\d"))
     is_numbered = np.bincount(namespace, weights=has_digit) > np.bincount(namespace) / 2
-    is_opaque = is_numbered[namespace] | np.asarray(pc.match_substring_regex(local, _CODE))
+    is_in_series = _is_common(id_shapes(words), at_least=3)
+    is_opaque = (
+        is_numbered[namespace] | is_in_series | np.asarray(pc.match_substring_regex(local, _CODE))
+    )
     return pc.if_else(is_opaque, None, words)
 
 
@@ -57,15 +62,25 @@ def _matches(attributes: pa.Array, pattern: str, listed: Sequence[str]) -> np.nd
     return np.asarray(pc.or_(pc.match_substring_regex(attributes, pattern), is_listed), dtype=bool)
 
 
+def _is_common(texts: pa.Array, at_least: int) -> np.ndarray:
+    text = np.asarray(texts.dictionary_encode().indices)
+    return np.bincount(text)[text] >= max(at_least, _COMMON_SHARE * len(texts))
+
+
+def _without_common_ending(iris: pa.Array) -> pa.Array:
+    """Such as `#this` or `/profile`."""
+    is_common = _is_common(pc.replace_substring_regex(iris, r"^.*[/#]", ""), at_least=3)
+    stems = pc.replace_substring_regex(iris.filter(is_common), r"[/#][^/#]*$", "")
+    return pc.replace_with_mask(iris, is_common, stems)
+
+
 def _namespaces(iris: pa.Array) -> pa.Array:
     """Up to the last separator; but a rare one yields to a common prefix, for names like AC/DC."""
     own = pc.replace_substring_regex(iris, r"[^/#]*[/#]?$", "")
-    is_urn = pc.and_(pc.starts_with(iris, "urn:"), pc.equal(own, ""))
-    own = pc.if_else(is_urn, pc.replace_substring_regex(iris, r"[^:]*$", ""), own)
-    counts = pc.value_counts(own)
-    is_common = np.asarray(counts.field("counts")) >= max(2, _COMMON_NAMESPACE_SHARE * len(iris))
-    common = counts.field("values").filter(is_common)
-    is_rare = pc.invert(pc.is_in(own, value_set=common))
+    short_prefix = pc.replace_substring_regex(iris, r"^(urn:.*:|[\w.-]+:)?.*$", r"\1")
+    own = pc.if_else(pc.equal(own, ""), short_prefix, own)
+    is_rare = ~_is_common(own, at_least=2)
+    common = pc.unique(own.filter(~is_rare))
     namespaces = own
     for prefix in sorted(common.to_pylist(), key=len):
         adopts = pc.and_(is_rare, pc.starts_with(iris, prefix))

@@ -21,7 +21,15 @@ class TransformerEncoder:
     def __init__(self, settings: EncoderSettings, hardware: Hardware) -> None:
         self._device = hardware.device
         self._tokenizer = _pretrained("AutoTokenizer", settings.name)
-        model = _pretrained("AutoModel", settings.name, dtype=hardware.fast_dtype)
+        model, loading = _pretrained(
+            "AutoModel", settings.name, dtype=hardware.fast_dtype, output_loading_info=True
+        )
+        # transformers makes up a vocabulary, or random weights, for what a folder lacks.
+        if set(self._tokenizer.get_vocab()) <= set(self._tokenizer.all_special_tokens):
+            raise _unusable(settings.name, "it has no tokenizer files")
+        unused = ("pooler.", "decoder.")
+        if lacking := sorted(key for key in loading["missing_keys"] if not key.startswith(unused)):
+            raise _unusable(settings.name, f"it lacks weights, such as {lacking[0]}")
         self._max_tokens = min(
             settings.max_tokens,
             self._tokenizer.model_max_length,
@@ -33,7 +41,10 @@ class TransformerEncoder:
 
     @staticmethod
     def width(name: str) -> int:
-        return _pretrained("AutoConfig", name).hidden_size
+        config = _pretrained("AutoConfig", name)
+        if not hasattr(config, "hidden_size"):
+            raise _unusable(name, "it is not a text encoder")
+        return config.hidden_size
 
     @torch.inference_mode()
     def encode(self, texts: list[str]) -> np.ndarray:
@@ -67,11 +78,16 @@ def _pretrained(auto_class: str, name: str, **options: Any) -> Any:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     import transformers
+    from safetensors import SafetensorError
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
         loader = getattr(transformers, auto_class)
         return loader.from_pretrained(name, trust_remote_code=False, **options)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot load the encoder {name}: {str(error).splitlines()[0]}") from None
+    except (OSError, ValueError, ImportError, RuntimeError, SafetensorError) as error:
+        raise _unusable(name, str(error).strip().partition("\n")[0]) from None
+
+
+def _unusable(name: str, cause: str) -> InputError:
+    return InputError(f"cannot load the encoder {name}: {cause}")

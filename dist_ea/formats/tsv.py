@@ -41,9 +41,14 @@ def read(path: Path) -> Triples:
         pc.or_(is_literal(objects), pc.invert(pc.match_substring(objects, "\t"))),
         "more than 3 tab-separated fields (put quotes around a value that holds a tab)",
     )
-    # Where ids are in quotes, a spreadsheet put them there, and they do not mark a value.
-    if pc.starts_with(subjects, '"').true_count:
+    # A spreadsheet puts quotes around every cell, or around those with a comma or a quote.
+    if pc.starts_with(subjects, '"').true_count > len(lines) / 2:
         objects = unquoted(objects)
+    else:
+        needs_quotes = pc.match_substring_regex(objects, r'^"[^"\\]*(,|"")([^"\\]|"")*"$')
+        objects = pc.replace_with_mask(
+            objects, needs_quotes, unquoted(objects.filter(needs_quotes))
+        )
     subjects, predicates = bare_ids(subjects), bare_ids(predicates)
     if len(pc.unique(predicates)) > 2 * len(pc.unique(objects)) and (
         pc.is_in(predicates, value_set=subjects).true_count > len(lines) / 2

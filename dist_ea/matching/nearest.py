@@ -8,6 +8,7 @@ from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE, TIE, Alignment, Sc
 def match_nearest(
     targets: np.ndarray,
     cosines: np.ndarray,
+    target_count: int,
     seeds: np.ndarray,
     threshold: float | None,
     many: bool,
@@ -21,7 +22,7 @@ def match_nearest(
     if not many:
         free = free.where(~np.isin(free.targets, seeds[:, 1]))
     # More targets may tie with the last one found, so it cannot be a clear winner.
-    if targets.shape[1] > CANDIDATES_PER_SOURCE:
+    if targets.shape[1] < target_count:
         free = free.where(free.confidences > cosines[free.sources, -1] + TIE)
     links = free.where(_clear_winners(free.sources, free.confidences))
     if not many:

@@ -23,8 +23,6 @@ class Hardware:
     def claim(cls, settings: RuntimeSettings, threads: int, gpu: int = 0) -> "Hardware":
         device = torch.device("cpu")
         if uses_gpu(settings, torch.cuda.device_count()):
-            if gpu >= torch.cuda.device_count():
-                raise InputError("there are more ranks than GPUs; start fewer, or use --device cpu")
             device = torch.device("cuda", gpu)
             torch.cuda.set_device(device)
         torch.set_num_threads(threads)

@@ -31,11 +31,23 @@ class RayExecutor(Executor):
         actors = self._start_actors(work, at_most=len(shards))
         import ray
 
-        pool = ray.util.ActorPool(actors)
+        # An actor gets work only once it runs: on a busy cluster some may never be placed.
+        waiting, left = {actor.start.remote(): actor for actor in actors}, len(shards)
+        tasks = enumerate(shards)
         try:
-            yield from pool.map_unordered(
-                lambda actor, task: actor.run.remote(*task), enumerate(shards)
-            )
+            while left:
+                [answer], _ = ray.wait(list(waiting))
+                actor, result = waiting.pop(answer), ray.get(answer)
+                if task := next(tasks, None):
+                    waiting[actor.run.remote(*task)] = actor
+                if result is not None:
+                    left -= 1
+                    yield result
+        except ray.exceptions.RayActorError:
+            raise InputError(
+                "a Ray actor died, perhaps for lack of memory; run again to continue, "
+                "with fewer --workers if it recurs"
+            ) from None
         except ray.exceptions.RayTaskError as error:
             if isinstance(error.cause, InputError):
                 raise error.cause from None
@@ -72,7 +84,11 @@ class RayExecutor(Executor):
 class _Worker:
     def __init__(self, work: Callable[..., Any], settings: RuntimeSettings, threads: int) -> None:
         self._work = work
-        self._hardware = Hardware.claim(settings, threads)
+        self._settings = settings
+        self._threads = threads
+
+    def start(self) -> None:
+        self._hardware = Hardware.claim(self._settings, self._threads)
 
     def run(self, index: int, shard: Any) -> tuple[int, Any]:
         return index, self._work(shard, self._hardware)

@@ -6,12 +6,13 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+import torch
 import torch.distributed as dist
 
 from dist_ea.config import RuntimeSettings
 from dist_ea.errors import InputError
 from dist_ea.runtime.executor import Executor, Result, Shard
-from dist_ea.runtime.hardware import Hardware, usable_cores
+from dist_ea.runtime.hardware import Hardware, usable_cores, uses_gpu
 from dist_ea.runtime.process_group import join_process_group
 
 # The other ranks wait while the first reads the input. torchrun ends them all if one dies.
@@ -22,6 +23,11 @@ class TorchrunExecutor(Executor):
     def __init__(self, settings: RuntimeSettings) -> None:
         super().__init__(settings)
         local_ranks = int(os.environ["LOCAL_WORLD_SIZE"])
+        gpus = torch.cuda.device_count()
+        if uses_gpu(settings, gpus) and local_ranks > gpus:
+            raise InputError(
+                f"{local_ranks} ranks cannot share {gpus} GPUs; start fewer, or use --device cpu"
+            )
         self.hardware = Hardware.claim(
             settings,
             threads=settings.workers or max(1, usable_cores() // local_ranks),
@@ -56,10 +62,10 @@ class TorchrunExecutor(Executor):
         """Bad input on one rank stops all of them with the same message."""
         try:
             outcome = work() if work else None
-        except InputError as error:
+        except (InputError, OSError) as error:
             outcome = error
         outcomes = self.gather(outcome)
         for outcome in outcomes:
-            if isinstance(outcome, InputError):
+            if isinstance(outcome, InputError | OSError):
                 raise outcome
         return outcomes

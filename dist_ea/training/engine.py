@@ -67,8 +67,8 @@ def _deepspeed_engine(model: nn.Module, settings: TrainingSettings, device: torc
 
     if (taken := deepspeed.get_accelerator().device_name()) != device.type:
         raise InputError(f"DeepSpeed already runs on {taken} in this program; start another")
-    # Otherwise DeepSpeed compiles a shared-memory collective for a minute, to no gain.
-    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+    # Otherwise DeepSpeed probes for compilers, then spends a minute building a collective.
+    deepspeed.ops.__compatible_ops__ = {"deepspeed_shm_comm": False}
     tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
     optimizer = LazyAdam(
         [

@@ -30,7 +30,9 @@ def embed_all(model: GraphModel, graph: JointGraph) -> Tensor:
     ]
     for layer in range(model.layer_count):
         states.append(_for_all(graph, partial(next_states, layer, states[-1])))
-    return _for_all(graph, lambda entities: model.embeddings([state[entities] for state in states]))
+    embeddings = _for_all(graph, lambda rows: model.embeddings([state[rows] for state in states]))
+    is_known = graph.edges.sizes + graph.facts.sizes > 0
+    return embeddings.mul_(is_known[:, None])
 
 
 def _for_all(graph: JointGraph, compute: Callable[[Tensor], Tensor]) -> Tensor:

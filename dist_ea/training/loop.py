@@ -56,14 +56,14 @@ class EarlyStopping:
 def train(
     model: GraphModel,
     graph: JointGraph,
-    problem: Problem,
+    seeds: Tensor,
+    validation: Tensor,
     settings: Settings,
     hardware: Hardware,
     keep: Callable[[Tensor], None],
 ) -> dict[str, Any]:
     """Hands all entities' embeddings to `keep` whenever they are the best so far."""
     training = settings.training
-    seeds, validation = map(graph.numbered, split_links(problem, settings))
     engine = Engine(model, graph, training, hardware)
     batches = Batches(graph, seeds, training, settings.random_seed)
     stopping = EarlyStopping(training)

@@ -17,7 +17,7 @@ from dist_ea.models.value_mean import mean_of_values
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.process_group import join_process_group
 from dist_ea.store import Embeddings
-from dist_ea.training.loop import train
+from dist_ea.training.loop import split_links, train
 
 _SHARD_ROWS = 8192
 
@@ -37,13 +37,15 @@ def embed(
         sampler = Sampler(graph)
         _write(lambda entities: mean_of_values(sampler.inputs(entities)), graph, out, executor)
         return {}
+    seeds, validation = map(graph.numbered, split_links(problem, settings))
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.random_seed)
-        model = RoadEA(graph, settings.roadea).to(hardware.device)
+        model = RoadEA(graph, seeds, settings.roadea).to(hardware.device)
     return train(
         model,
         graph,
-        problem,
+        seeds,
+        validation,
         settings,
         hardware,
         keep=lambda embeddings: _write(embeddings.__getitem__, graph, out, executor),

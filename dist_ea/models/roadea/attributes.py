@@ -10,6 +10,9 @@ from dist_ea.features.joint import Bags, JointGraph
 from dist_ea.features.sampling import sample
 from dist_ea.models.bags import Entries
 
+# Pairs grow with the square of this, and one entity may have thousands of attributes.
+_FACTS_PAIRED_PER_ENTITY = 100
+
 
 class AttributeEmbedding(nn.Module):
     def __init__(self, graph: JointGraph, settings: RoadEASettings) -> None:
@@ -45,16 +48,21 @@ class AttributeEmbedding(nn.Module):
 
 def association_matrix(facts: Bags, attribute_count: int) -> sparse.csr_array:
     """Eq. 6, normalised as in Eq. 7. An attribute meets itself on each entity that has it."""
-    places = (facts.owners.cpu().numpy(), facts.predicates.cpu().numpy())
-    has = sparse.csr_array(
-        (np.ones(len(facts.items)), places), (len(facts), attribute_count)
-    ).sign()
-    together = (has.T @ has).tocoo()
+    everyone = torch.arange(len(facts), device=facts.items.device)
+    some = _incidence(sample(facts, everyone, _FACTS_PAIRED_PER_ENTITY), attribute_count)
+    left_out = _incidence(facts, attribute_count).sum(axis=0) - some.sum(axis=0)
+    together = (some.T @ some + sparse.diags_array(left_out)).tocoo()
     totals = together.sum(axis=1)
     together.data = 2 * together.data / (totals[together.row] + totals[together.col])
     degrees = together.sum(axis=1)
     together.data /= np.sqrt(degrees[together.row] * degrees[together.col])
     return together.tocsr().astype(np.float32)
+
+
+def _incidence(facts: Bags, attribute_count: int) -> sparse.csr_array:
+    places = (facts.owners.cpu().numpy(), facts.predicates.cpu().numpy())
+    shape = (len(facts), attribute_count)
+    return sparse.csr_array((np.ones(len(facts.items)), places), shape).sign()
 
 
 def _values_of_attributes(graph: JointGraph, limit: int) -> Bags:

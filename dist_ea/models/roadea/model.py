@@ -10,6 +10,7 @@ from dist_ea.features.sampling import Block, Inputs
 from dist_ea.models.base import GraphModel
 from dist_ea.models.roadea.attribute_attention import AttributeAttention
 from dist_ea.models.roadea.attributes import AttributeEmbedding
+from dist_ea.models.roadea.own_vectors import has_own_vector
 from dist_ea.models.roadea.relations import RelationLayer
 
 _INITIAL_ENTITY_NORM, _INITIAL_RELATION_NORM = 0.1, 0.3
@@ -17,13 +18,14 @@ _DROPOUT_MASKS = 1024
 
 
 class RoadEA(GraphModel):
-    def __init__(self, graph: JointGraph, settings: RoadEASettings) -> None:
+    def __init__(self, graph: JointGraph, seeds: Tensor, settings: RoadEASettings) -> None:
         super().__init__()
         self._settings = settings
         width = settings.width
         self.layer_count = settings.layers if graph.relation_count else 0
         self.entities = nn.Embedding(graph.entity_count, width, sparse=True)
         nn.init.normal_(self.entities.weight, std=_INITIAL_ENTITY_NORM / width**0.5)
+        self._has_own_vector = has_own_vector(graph, seeds)[:, None]
         self.relations = nn.Embedding(graph.relation_count, width)
         nn.init.normal_(self.relations.weight, std=_INITIAL_RELATION_NORM / width**0.5)
         self.layers = nn.ModuleList(RelationLayer(settings) for _ in range(self.layer_count))
@@ -35,10 +37,12 @@ class RoadEA(GraphModel):
         self._dropout_masks = (kept / (1 - settings.dropout)).to(graph.device)
 
     def initial_states(self, inputs: Inputs) -> Tensor:
-        states = self.entities(inputs.entities)
+        has_own = self._has_own_vector[inputs.entities]
+        states = self.entities(inputs.entities) * has_own
         if self._has_attributes:
-            has_none = (inputs.facts.sizes == 0)[:, None]
-            states = self.attention(self.attributes(), inputs) + states * has_none
+            # An entity that has both starts with equal parts of them.
+            weights = torch.where(has_own, _INITIAL_ENTITY_NORM, 1.0)
+            states = states + weights * self.attention(self.attributes(), inputs)
         states = functional.normalize(states)
         if self.training:
             # Chosen by entity, so that the result does not depend on how a batch is split.

@@ -1,5 +1,6 @@
 """read -> encode -> train -> retrieve -> match. A rerun skips each stage that already finished."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE
 from dist_ea.matching.nearest import match_nearest
 from dist_ea.run_record import METRICS_FILE, RUN_FILE, write_record
 from dist_ea.runtime.executor import Executor
+from dist_ea.runtime.memory import release_freed_memory
 from dist_ea.runtime.meter import Meter
 from dist_ea.store import Embeddings, Neighbours, Stage
 from dist_ea.terminal import notice
@@ -127,6 +129,9 @@ class Pipeline:
         record = self.records[name] = {}
         with Meter() as meter:
             yield record
+        # The DeepSpeed engine refers to itself, so only a collection frees its model.
+        gc.collect()
+        release_freed_memory()
         peak = sum(self.executor.gather(meter.peak_bytes))
         record |= {"seconds": round(meter.seconds, 2), "peak_memory_mb": round(peak / 1e6)}
         notice(f"{name}: {meter.seconds:.1f} s")

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import random
@@ -21,6 +22,7 @@ from helpers import (
 
 import dist_ea
 from dist_ea.config import EncoderSettings, load_settings
+from dist_ea.models.roadea import RoadEA
 
 
 def align(dataset, out, changes):
@@ -82,6 +84,16 @@ def test_a_rerun_redoes_only_what_changed(dataset, encoder, tmp_path):
     assert links_of(tmp_path) == all_links
     assert redone({"roadea.gate": False}) == {"train", "retrieve"}
     assert len(list((tmp_path / "stages").iterdir())) == 3
+
+
+def test_a_finished_run_lets_go_of_its_model(dataset, tmp_path):
+    def models():
+        return sum(type(thing) is RoadEA for thing in gc.get_objects())
+
+    gc.collect()
+    before = models()
+    align(dataset, tmp_path, {"encoder.name": "none"})
+    assert models() == before
 
 
 def test_a_failed_run_leaves_the_earlier_results(dataset, tmp_path):

@@ -88,6 +88,27 @@ def test_ray_actors_give_the_same_result_and_stay_on_loopback(without_model, in_
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
+BUSY_CLUSTER = """
+import subprocess, sys
+from dist_ea.runtime.ray_cluster import connected
+
+with connected("local", cores=2):
+    import ray
+
+    other_job = ray.util.placement_group([{"CPU": 1}])
+    ray.get(other_job.ready())
+    address = ray.get_runtime_context().gcs_address
+    subprocess.run([*sys.argv[1:], f"--ray={address}"], check=True)
+"""
+
+
+def test_a_cluster_given_by_address_may_be_partly_busy(without_model, in_process, tmp_path):
+    command = [*COMMAND, "align", *without_model, f"--out={tmp_path}"]
+    result = run_isolated(sys.executable, "-c", BUSY_CLUSTER, *command)
+    assert result.returncode == 0, result.stderr
+    assert_same_result(tmp_path, in_process)
+
+
 def test_bad_input_that_an_actor_finds_is_one_message(align_arguments, tmp_path):
     vectors = tmp_path / "words.vec"
     vectors.write_text("a 1 2\n" * 25000 + "b 1\n")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dist_ea.formats.text import id_shapes
+from dist_ea.formats.text import id_shapes, rewritten
 from dist_ea.graph import BLANK_PREFIX, TEXT, Triples, triple_table
 
 NAME_FROM_IRI = "urn:dist-ea:name"
@@ -70,8 +70,9 @@ def _is_common(texts: pa.Array, at_least: int) -> np.ndarray:
 def _without_common_ending(iris: pa.Array) -> pa.Array:
     """Such as `#this` or `/profile`."""
     is_common = _is_common(pc.replace_substring_regex(iris, r"^.*[/#]", ""), at_least=3)
-    stems = pc.replace_substring_regex(iris.filter(is_common), r"[/#][^/#]*$", "")
-    return pc.replace_with_mask(iris, is_common, stems)
+    return rewritten(
+        iris, is_common, lambda ids: pc.replace_substring_regex(ids, r"[/#][^/#]*$", "")
+    )
 
 
 def _namespaces(iris: pa.Array) -> pa.Array:
@@ -100,5 +101,7 @@ def _after(iris: pa.Array, prefixes: pa.Array) -> pa.Array:
 
 def _words(local_names: pa.Array) -> pa.Array:
     is_encoded = pc.match_substring(local_names, "%")
-    decoded = pa.array(map(unquote, local_names.filter(is_encoded).to_pylist()), TEXT)
-    return pc.replace_substring(pc.replace_with_mask(local_names, is_encoded, decoded), "_", " ")
+    decoded = rewritten(
+        local_names, is_encoded, lambda names: pa.array(map(unquote, names.to_pylist()), TEXT)
+    )
+    return pc.replace_substring(decoded, "_", " ")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -99,6 +99,13 @@ class Lines:
 def first_false(flags: pa.Array | np.ndarray) -> int | None:
     flags = np.asarray(flags)
     return None if flags.all() else int(flags.argmin())
+
+
+def rewritten(
+    texts: pa.Array, where: pa.Array | np.ndarray, rewrite: Callable[[pa.Array], pa.Array]
+) -> pa.Array:
+    """Unlike `if_else`, this runs `rewrite` on the chosen rows alone."""
+    return pc.replace_with_mask(texts, where, rewrite(texts.filter(where)))
 
 
 def bare_ids(ids: pa.Array) -> pa.Array:

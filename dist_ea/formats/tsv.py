@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from dist_ea.errors import InputError
 from dist_ea.formats.literals import is_literal, literal_text
-from dist_ea.formats.text import ABSOLUTE_IRI, Lines, bare_ids, id_shapes, unquoted
+from dist_ea.formats.text import ABSOLUTE_IRI, Lines, bare_ids, id_shapes, rewritten, unquoted
 from dist_ea.graph import Triples, triple_table
 
 _HEADINGS = (
@@ -46,9 +46,7 @@ def read(path: Path) -> Triples:
         objects = unquoted(objects)
     else:
         needs_quotes = pc.match_substring_regex(objects, r'^"[^"\\]*(,|"")([^"\\]|"")*"$')
-        objects = pc.replace_with_mask(
-            objects, needs_quotes, unquoted(objects.filter(needs_quotes))
-        )
+        objects = rewritten(objects, needs_quotes, unquoted)
     subjects, predicates = bare_ids(subjects), bare_ids(predicates)
     if len(pc.unique(predicates)) > 2 * len(pc.unique(objects)) and (
         pc.is_in(predicates, value_set=subjects).true_count > len(lines) / 2
@@ -79,8 +77,7 @@ def _lines(path: Path) -> Lines:
 
 
 def _value_text(values: pa.Array) -> pa.Array:
-    has_quotes = is_literal(values)
-    return pc.replace_with_mask(values, has_quotes, literal_text(values.filter(has_quotes)))
+    return rewritten(values, is_literal(values), literal_text)
 
 
 def _is_edge(subjects: pa.Array, predicates: pa.Array, objects: pa.Array) -> np.ndarray:

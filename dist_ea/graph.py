@@ -33,6 +33,7 @@ class Triples:
     edges: pa.Table = field(default_factory=_no_triples)
     facts: pa.Table = field(default_factory=_no_triples)
     listed_entities: pa.Array = field(default_factory=_no_text)
+    ids_may_be_names: bool = True  # not the keys of a table
 
     def entities(self) -> pa.Array:
         columns = (self.edges["subject"], self.edges["object"], self.facts["subject"])

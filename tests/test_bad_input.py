@@ -51,7 +51,7 @@ def test_a_missing_file(tmp_path, refusal, name):
         ("a.nt", "<u:a> <u:r> <u:b> .\n<u:a> r <u:b> .\n", ", line 2: expected a predicate"),
         ("a.nt", "@prefix u: <u:> .\n", ", line 1: expected a subject"),
         ("a.nt", "<u:a\\u0009> <u:r> <u:b> .\n", ", line 1: an IRI holds a control character"),
-        ("a.nt", b'<u:a> <u:r> <u:b> .\n<u:a> <u:r> "\xe9" .\n', ", line 2: this is not UTF-8"),
+        ("a.nt", b'<u:a> <u:r> "\x81" .\n', ": this is neither UTF-8 nor Windows-1252 text"),
         ("a.nt", "# nothing\n", ": holds no triples"),
         ("a.nt", "_:a <u:r> _:b .\n", ": holds no entity that has an id"),
         ("b.tsv", "b1\tb2\tr\nb2\tb3\tr\nb3\tb1\tr\n", ": the second column holds entities"),

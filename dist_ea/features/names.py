@@ -25,6 +25,8 @@ def is_name(attributes: pa.Array, further_names: Sequence[str]) -> np.ndarray:
 
 def with_names(triples: Triples, further_names: Sequence[str]) -> Triples:
     """Names the unlabelled entities after their IRIs, unless most entities have a label."""
+    if not triples.ids_may_be_names:
+        return triples
     entities = triples.entities()
     entities = entities.filter(pc.invert(pc.starts_with(entities, BLANK_PREFIX)))
     labels = triples.facts.filter(_matches(triples.facts["predicate"], _LABEL, further_names))

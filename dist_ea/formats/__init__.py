@@ -3,30 +3,18 @@
 from pathlib import Path
 
 from dist_ea.errors import InputError
-from dist_ea.formats import dbp15k, links, ntriples, openea, tsv
+from dist_ea.formats import dbp15k, links, ntriples, oaei, openea, rdf, table, tsv
 from dist_ea.graph import Triples
 
-_OTHER_FORMATS = frozenset(
-    [
-        ".bz2",
-        ".csv",
-        ".gz",
-        ".json",
-        ".jsonld",
-        ".n3",
-        ".nq",
-        ".owl",
-        ".parquet",
-        ".rdf",
-        ".trig",
-        ".ttl",
-        ".xlsx",
-        ".xml",
-        ".xz",
-        ".zip",
-        ".zst",
-    ]
-)
+_XML = (".owl", ".rdf", ".xml")
+_READERS = {
+    ".csv": table.read,
+    ".nt": ntriples.read,
+    ".ntriples": ntriples.read,
+    **dict.fromkeys((".ttl", *_XML), rdf.read),
+}
+_ARCHIVES = (".bz2", ".gz", ".xz", ".zip", ".zst")
+_OTHER_FORMATS = (".json", ".jsonld", ".n3", ".nq", ".parquet", ".trig", ".xls", ".xlsx")
 
 
 def read_triples(path: Path) -> Triples:
@@ -39,7 +27,7 @@ def read_triples(path: Path) -> Triples:
 def read_links(path: Path) -> links.LinkFile:
     if path.name in dbp15k.LINK_FILES and dbp15k.holds_layout(path.parent):
         return dbp15k.read_links(path)
-    return links.read(path)
+    return oaei.read(path) if path.suffix.lower() in _XML else links.read(path)
 
 
 def _read_triples(path: Path) -> Triples:
@@ -49,8 +37,12 @@ def _read_triples(path: Path) -> Triples:
         return openea.read_side(path.parent, side[1])
     if (side := dbp15k.SIDE_FILE.fullmatch(path.name)) and dbp15k.holds_layout(path.parent):
         return dbp15k.read_side(path.parent, side[1])
-    if path.suffix.lower() in _OTHER_FORMATS:
+    suffix = path.suffix.lower()
+    if suffix in _ARCHIVES:
+        raise InputError(f"{path}: cannot read {path.suffix} files; unpack it first")
+    if suffix in _OTHER_FORMATS:
         raise InputError(
-            f"{path}: cannot read {path.suffix} files; give N-Triples or tab-separated triples"
+            f"{path}: cannot read {path.suffix} files; "
+            "give N-Triples, Turtle, RDF/XML, CSV or tab-separated triples"
         )
-    return ntriples.read(path) if path.suffix.lower() in (".nt", ".ntriples") else tsv.read(path)
+    return _READERS.get(suffix, tsv.read)(path)

@@ -20,13 +20,15 @@ class LinkFile:
     lines: Lines
     sources: pa.Array
     targets: pa.Array
+    may_have_header: bool = True
 
     def without_header(self, source: Graph, target: Graph) -> "LinkFile":
         """A first row is a header if it names no entity, and is not written like an id either."""
         cells = pa.concat_arrays([self.sources[:1], self.targets[:1]])
         below = pa.concat_arrays([self.sources[1:2], self.targets[1:2]])
         if (
-            any((positions(cells, graph.entities) >= 0).any() for graph in (source, target))
+            not self.may_have_header
+            or any((positions(cells, graph.entities) >= 0).any() for graph in (source, target))
             or pc.match_substring_regex(cells, r"^\d+$|:\S").true_count
             or pc.is_in(id_shapes(cells), value_set=id_shapes(below)).true_count
         ):

@@ -1,6 +1,6 @@
 """Text files as Arrow columns whose rows remember their line."""
 
-import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,23 +9,44 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from charset_normalizer import from_bytes
+from charset_normalizer.utils import iana_name
 
 from dist_ea.errors import InputError, quoted
 from dist_ea.graph import TEXT
+from dist_ea.terminal import notice
 
-_LONGEST_TITLE = 10
+LONGEST_TITLE = 10
+WESTERN = "Windows-1252"
+_UNICODE = ("utf_8", "utf_16", "utf_32")
 ABSOLUTE_IRI = r"^([A-Za-z][A-Za-z0-9+.-]*://|urn:|mailto:)[^\s]*$"
 
 
 def read_text(path: Path) -> str:
+    return decoded(read_bytes(path), path)
+
+
+def decoded(raw: bytes, path: Path, legacy: str = WESTERN) -> str:
+    """Unicode if the bytes allow it, and otherwise the one legacy encoding.
+
+    Left to guess, the library takes Western names for Polish ones, odd UTF-8 for something else,
+    and a table for another encoding than its links.
+    """
+    allowed = [*_UNICODE, iana_name(legacy, strict=False)]
+    readings = from_bytes(raw, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
+    if not readings:
+        raise InputError(f"{path}: this is neither UTF-8 nor {legacy} text; save it as UTF-8")
+    reading = min(readings, key=lambda reading: allowed.index(reading.encoding))
+    if reading.encoding not in _UNICODE:
+        notice(f"{path}: not UTF-8, so read as {legacy}")
+    return str(reading).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: Path) -> bytes:
     try:
-        raw = path.read_bytes()
-        return raw.decode(json.detect_encoding(raw))
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError.at(path, line, "this is not UTF-8 text; save it as UTF-8") from None
 
 
 @dataclass(frozen=True)
@@ -37,7 +58,7 @@ class Lines:
     @classmethod
     def read(cls, path: Path) -> "Lines":
         """The lines that hold more than white space."""
-        whole = pa.array([read_text(path).replace("\r\n", "\n").replace("\r", "\n")], TEXT)
+        whole = pa.array([read_text(path)], TEXT)
         text = pc.split_pattern(whole, "\n").flatten()
         lines = cls(path, text, np.arange(1, len(text) + 1))
         return lines.where(pc.not_equal(pc.utf8_trim_whitespace(text), ""))
@@ -53,7 +74,7 @@ class Lines:
 
     def without_title(self, separator: str, headings: Sequence[str]) -> "Lines":
         """From the header on, if all above it are comments or lines too short to be rows."""
-        for row, line in enumerate(self.text[:_LONGEST_TITLE].to_pylist()):
+        for row, line in enumerate(self.text[:LONGEST_TITLE].to_pylist()):
             if self.after(row).heading_order(separator, headings):
                 return self.after(row)
             cells = [cell for cell in line.split(separator) if cell.strip()]
@@ -64,14 +85,7 @@ class Lines:
     def heading_order(self, separator: str, headings: Sequence[str]) -> list[int] | None:
         """Which column of the first line matches each pattern, if that line is a header."""
         first = "".join(self.text[:1].to_pylist())
-        cells = re.split(f"{separator}+", first.strip())[: len(headings)]
-        order = [
-            column
-            for heading in headings
-            for column, cell in enumerate(cells)
-            if re.fullmatch(rf"\W*({heading})([ _]?id)?\W*", cell, re.IGNORECASE)
-        ]
-        return order if sorted(order) == list(range(len(headings))) else None
+        return heading_order(re.split(f"{separator}+", first.strip())[: len(headings)], headings)
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError.at(self.path, int(self.numbers[row]), cause)
@@ -94,6 +108,17 @@ class Lines:
         for name, column in zip(names[: count - last_may_be_text], columns, strict=False):
             self.require(pc.not_equal(column, ""), f"the {name} is empty")
         return columns
+
+
+def heading_order(cells: Sequence[str], headings: Sequence[str]) -> list[int] | None:
+    """Which cell matches each pattern, if the cells are these headings in some order."""
+    order = [
+        column
+        for heading in headings
+        for column, cell in enumerate(cells)
+        if re.fullmatch(rf"\W*({heading})([ _]?id)?\W*", cell, re.IGNORECASE)
+    ]
+    return order if sorted(order) == list(range(len(headings))) else None
 
 
 def first_false(flags: pa.Array | np.ndarray) -> int | None:

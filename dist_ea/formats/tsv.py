@@ -12,7 +12,7 @@ from dist_ea.formats.literals import is_literal, literal_text
 from dist_ea.formats.text import ABSOLUTE_IRI, Lines, bare_ids, id_shapes, rewritten, unquoted
 from dist_ea.graph import Triples, triple_table
 
-_HEADINGS = (
+HEADINGS = (
     "s|h|subj|subject|head|source|entity|node1",
     "p|r|pred|predicate|rel|relation|property|attribute|label|type",
     "o|t|obj|object|tail|target|value|node2",
@@ -47,9 +47,14 @@ def read(path: Path) -> Triples:
     else:
         needs_quotes = pc.match_substring_regex(objects, r'^"[^"\\]*(,|"")([^"\\]|"")*"$')
         objects = rewritten(objects, needs_quotes, unquoted)
+    return mixed(path, subjects, predicates, objects)
+
+
+def mixed(path: Path, subjects: pa.Array, predicates: pa.Array, objects: pa.Array) -> Triples:
+    """Tells the edges from the facts."""
     subjects, predicates = bare_ids(subjects), bare_ids(predicates)
     if len(pc.unique(predicates)) > 2 * len(pc.unique(objects)) and (
-        pc.is_in(predicates, value_set=subjects).true_count > len(lines) / 2
+        pc.is_in(predicates, value_set=subjects).true_count > len(subjects) / 2
     ):
         raise InputError(
             f"{path}: the second column holds entities; add a header such as head, tail, relation"
@@ -63,8 +68,8 @@ def read(path: Path) -> Triples:
 
 def _lines(path: Path) -> Lines:
     """Without a header, and in the usual order of columns if the header gives another."""
-    lines = Lines.read(path).without_title("\t", _HEADINGS)
-    order = lines.heading_order("\t", _HEADINGS)
+    lines = Lines.read(path).without_title("\t", HEADINGS)
+    order = lines.heading_order("\t", HEADINGS)
     if order is None:
         return lines
     lines = lines.after(1)

@@ -1,0 +1,122 @@
+"""A CSV file as columns of text: its separator and header found, its title left out."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dist_ea.errors import InputError
+from dist_ea.formats.text import LONGEST_TITLE, Lines, read_text
+from dist_ea.graph import TEXT
+from dist_ea.terminal import notice
+
+_SEPARATORS = "\t;,|"
+_SAMPLE_ROWS = 100
+_CAUSES = {
+    "unexpected end of data": "a quote in this row is never closed",
+    "expected after": "text follows a closing quote (double each quote inside a cell)",
+}
+
+Row = tuple[int, list[str]]  # its first line, and its cells
+HeaderTest = Callable[[list[str]], bool]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    headings: list[str]
+    header_line: int
+    columns: list[pa.Array]
+    lines: Lines  # where each row begins
+
+
+def read(path: Path, is_known_header: HeaderTest) -> Sheet:
+    text = re.sub(r'(?m)" +$', '"', read_text(path))
+    if "\0" in text:
+        raise InputError(f"{path}: this is not UTF-8 text; save it as CSV in UTF-8")
+    # The limit is the process's own, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    separator = max(_SEPARATORS, key=lambda mark: _fit(path, text, mark, is_known_header))
+    rows = list(_rows(path, text, separator))
+    start = _header_row(rows[:LONGEST_TITLE], is_known_header)
+    if start is None:
+        raise InputError(f"{path}: expected a header of two or more columns, and rows below it")
+    header_line, headings = rows[start]
+    # Files that were joined repeat their header.
+    rows = [row for row in rows[start + 1 :] if row[1] != headings and not _is_comment(row[1])]
+    if not rows:
+        raise InputError(f"{path}: holds no rows below its header")
+    numbers = np.array([line for line, _ in rows])
+    first_lines = pc.split_pattern(pa.array([text], TEXT), "\n").flatten().take(numbers - 1)
+    lines = Lines(path, first_lines, numbers)
+    return Sheet(headings, header_line, _columns(rows, headings, lines), lines)
+
+
+def _rows(path: Path, text: str, separator: str, strict: bool = True) -> Iterator[Row]:
+    """Those that are not empty."""
+    file = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # a quarter of StringIO's memory
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        cause = next((ours for its, ours in _CAUSES.items() if its in str(error)), str(error))
+        raise InputError.at(path, line, cause) from None
+
+
+def _fit(path: Path, text: str, separator: str, is_known_header: HeaderTest) -> tuple[bool, int]:
+    """The right separator brings out a header, and splits every row."""
+    rows: list[Row] = []
+    with suppress(InputError):
+        rows.extend(islice(_rows(path, text, separator, strict=False), _SAMPLE_ROWS))
+    start = _header_row(rows[:LONGEST_TITLE], is_known_header)
+    has_header = start is not None and is_known_header(rows[start][1])
+    return has_header, sum(len(cells) > 1 for _, cells in rows)
+
+
+def _header_row(rows: list[Row], is_known_header: HeaderTest) -> int | None:
+    """The first row of several cells, unless a known header stands out from the rows above it."""
+    first, widest = None, 0
+    for row, (line, cells) in enumerate(rows):
+        filled = sum(map(bool, cells))
+        is_after_gap = row > 0 and line > rows[row - 1][0] + 1
+        if filled > 1 and is_known_header(cells) and (filled > widest or is_after_gap):
+            return row
+        # A data frame's index has no heading.
+        is_indexed = len(cells) == 2 and not cells[0]
+        if (filled > 1 or is_indexed) and not cells[0].startswith("# "):
+            first, widest = row if first is None else first, max(widest, filled)
+    return first
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("# ") and not any(cells[1:])
+
+
+def _columns(rows: list[Row], headings: list[str], lines: Lines) -> list[pa.Array]:
+    width = len(headings)
+    lines.require(
+        np.array([not any(cells[width:]) for _, cells in rows]),
+        f"more cells than the {width} headings (put quotes around a cell with a separator)",
+    )
+    counts = np.array([len(cells) for _, cells in rows])
+    lines.require(counts > 1, f"expected {width} cells, found one")
+    if (is_short := counts < len(np.trim_zeros(list(map(len, headings)), "b"))).any():
+        notice(
+            f"{lines.path}: took the missing last cells of {is_short.sum():,} rows as empty, "
+            f"the first on line {lines.numbers[is_short.argmax()]}"
+        )
+    return [
+        pa.array([cells[column] if column < len(cells) else "" for _, cells in rows], TEXT)
+        for column in range(width)
+    ]

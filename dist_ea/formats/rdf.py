@@ -1,0 +1,122 @@
+"""Turtle and RDF/XML, parsed by pyoxigraph. The content says which, since `.owl` may be either."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from urllib.parse import quote
+from xml.sax.saxutils import escape, quoteattr
+
+import pyarrow as pa
+
+from dist_ea.errors import InputError, quoted
+from dist_ea.formats import xml_text
+from dist_ea.graph import BLANK_PREFIX, TEXT, Triples, triple_table
+
+_TRIPLES_PER_BLOCK = 100_000
+_XML_START = re.compile(r"\s*<([?!]|[\w:.-]+\s+[\w:.-]+\s*=)")
+_OTHER_OWL_START = re.compile(r"(\s|#.*)*+(Prefix|Ontology)\s*(\(|: )")
+_CONTROL = re.compile(r"[\x00-\x1f]")
+# The parser needs a base for relative IRIs. This one is taken off again, and is deep for `../`.
+_SCHEME, _HOST, _STEP, _DEPTH = "x-dist-ea:", "//base/", "x-dist-ea/", 16
+_FOLDER = _SCHEME + _HOST + _STEP * _DEPTH
+
+
+def read(path: Path) -> Triples:
+    text = xml_text.read(path)
+    if _OTHER_OWL_START.match(text):
+        raise InputError(f"{path}: cannot read this OWL syntax; save it as Turtle or RDF/XML")
+    is_xml = path.suffix.lower() == ".xml" or bool(_XML_START.match(text))
+    rows = _rows(path, _PlainXml(path).of(text) if is_xml else text, is_xml)
+    edges, facts = [Triples().edges], [Triples().facts]
+    while block := list(islice(rows, _TRIPLES_PER_BLOCK)):
+        *columns, is_fact = zip(*block, strict=True)
+        triples = triple_table(*(pa.array(column, TEXT) for column in columns))
+        facts.append(triples.filter(pa.array(is_fact)))
+        edges.append(triples.filter(pa.array([not flag for flag in is_fact])))
+    return Triples(pa.concat_tables(edges), pa.concat_tables(facts))
+
+
+def _rows(path: Path, text: str, is_xml: bool) -> Iterator[tuple[str, str, str, bool]]:
+    import pyoxigraph as ox
+
+    source, file_name = _LineByLine(text.encode()), quote(path.name, errors="replace")
+    blanks: dict[str, str] = {}
+
+    def node_id(node: object) -> str:
+        if isinstance(node, ox.BlankNode):
+            return blanks.setdefault(node.value, f"{BLANK_PREFIX}b{len(blanks)}")
+        if not isinstance(node, ox.NamedNode):
+            raise SyntaxError("triples about triples (RDF 1.2) are not supported")
+        if _CONTROL.search(iri := node.value):
+            raise SyntaxError(f"an IRI holds a control character: {quoted(iri)}")
+        return _relative(iri, file_name) if iri.startswith(_SCHEME) else iri
+
+    syntax = ox.RdfFormat.RDF_XML if is_xml else ox.RdfFormat.TURTLE
+    try:
+        # Lenient, since published files hold IRIs with braces, bars and the like.
+        for quad in ox.parse(source, syntax, base_iri=_FOLDER + file_name, lenient=True):
+            subject, predicate = node_id(quad.subject), node_id(quad.predicate)
+            if isinstance(term := quad.object, ox.Literal):
+                yield subject, predicate, term.value, True
+            else:
+                yield subject, predicate, node_id(term), False
+    except SyntaxError as error:
+        cause = re.sub(r"^Parser error (at|between) line [^:]*: ", "", error.msg)
+        cause = _CONTROL.sub(" ", cause)[:200]
+        raise InputError.at(path, error.lineno or source.line, cause) from None
+
+
+def _relative(iri: str, file_name: str) -> str:
+    """As the file wrote it, such as `#a` or `../a`."""
+    path = iri.removeprefix(_SCHEME)
+    if not path.startswith(_HOST):
+        return path
+    path = path.removeprefix(_HOST)
+    depth = path.count(_STEP)
+    if not depth:
+        return f"/{path}"
+    path = "../" * (_DEPTH - depth) + path.replace(_STEP, "")
+    return path.removeprefix(file_name) if path.startswith(f"{file_name}#") else path or "./"
+
+
+class _LineByLine(io.BytesIO):
+    """Shows how far the parser has come, since its RDF/XML errors have no position."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        return self.readline(size)
+
+    @property
+    def line(self) -> int:
+        return self.getvalue().count(b"\n", 0, max(self.tell() - 1, 0)) + 1
+
+
+class _PlainXml(xml_text.Walker):
+    """The document again, each element on its old line, with no DTD or encoding left to handle."""
+
+    def of(self, document: str) -> str:
+        self._out, self._out_line = io.StringIO(), 1
+        self.walk(document)
+        return self._out.getvalue()
+
+    def start(self, name: str, attributes: dict[str, str]) -> None:
+        if not self._out.tell():
+            self._require_rdf(name, attributes)
+        pairs = "".join(f" {key}={quoteattr(value)}" for key, value in attributes.items())
+        breaks = max(self.line - self._out_line, 0)
+        self._out_line += breaks
+        self._out.write(f"<{name}{pairs}" + "\n" * breaks + ">")
+
+    def end(self, name: str) -> None:
+        self._out.write(f"</{name}>")
+
+    def text(self, text: str) -> None:
+        self._out_line += text.count("\n")
+        self._out.write(escape(text, {"\r": "&#13;"}))
+
+    def _require_rdf(self, root: str, attributes: dict[str, str]) -> None:
+        """Much other XML, OWL/XML included, would parse into triples that mean nothing."""
+        if not {"RDF", "about", "ID"} & set(map(xml_text.local_name, [root, *attributes])):
+            cause = f"not RDF/XML: the root element is {quoted(root)}, not rdf:RDF"
+            raise InputError.at(self.path, self.line, cause)

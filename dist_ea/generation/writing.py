@@ -1,0 +1,64 @@
+"""A generated pair as files."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dist_ea.errors import InputError
+from dist_ea.generation.pairs import GeneratedPair
+from dist_ea.generation.words import glued, grouped
+from dist_ea.graph import BLANK_PREFIX, TEXT, Triples
+from dist_ea.store import claimed, replacing
+
+_ESCAPES = {"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
+_BATCH_ROWS = 100_000
+
+
+def write_pair(pair: GeneratedPair, folder: Path) -> None:
+    """The folder must be new, empty, or hold a pair that was generated earlier."""
+    contents = {
+        "source.nt": _triple_lines(pair.source),
+        "target.nt": _triple_lines(pair.target),
+        "seeds.tsv": _link_lines(pair.seeds),
+        "gold.tsv": _link_lines(pair.gold),
+    }
+    with claimed(folder):
+        # A run folder is ours too, but a seeds.tsv in it is the user's.
+        mark = folder / ".generated"
+        if not mark.exists() and any((folder / name).exists() for name in contents):
+            raise InputError(f"{folder}: holds other files; give a new or empty folder")
+        mark.touch()
+        for name, batches in contents.items():
+            _write(folder / name, batches)
+
+
+def _write(path: Path, batches: Iterable[pa.Array]) -> None:
+    with replacing(path) as draft, draft.open("wb") as file:
+        for lines in batches:
+            file.write(grouped(lines, np.array([len(lines)]), "")[0].as_buffer())
+
+
+def _triple_lines(triples: Triples) -> Iterator[pa.Array]:
+    for table, spell in ((triples.edges, _nodes), (triples.facts, _literals)):
+        for batch in table.to_batches(_BATCH_ROWS):
+            subjects, predicates, objects = batch.columns
+            yield glued(_nodes(subjects), _nodes(predicates), spell(objects), ".\n", by=" ")
+
+
+def _link_lines(links: pa.Table) -> Iterator[pa.Array]:
+    yield pa.array(["source\ttarget\n"], TEXT)
+    for batch in links.to_batches(_BATCH_ROWS):
+        yield glued(batch["source"], "\t", batch["target"], "\n")
+
+
+def _nodes(ids: pa.Array) -> pa.Array:
+    return pc.if_else(pc.starts_with(ids, BLANK_PREFIX), ids, glued("<", ids, ">"))
+
+
+def _literals(values: pa.Array) -> pa.Array:
+    for character, escape in _ESCAPES.items():
+        values = pc.replace_substring(values, character, escape)
+    return glued('"', values, '"')

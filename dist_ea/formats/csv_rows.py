@@ -4,8 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -36,11 +35,14 @@ class Sheet:
     columns: list[pa.Array]
     lines: Lines  # where each row begins
 
+    def where(self, keep: np.ndarray) -> "Sheet":
+        columns = [cells.filter(keep) for cells in self.columns]
+        return replace(self, columns=columns, lines=self.lines.where(keep))
+
 
 def read(path: Path, is_known_header: HeaderTest) -> Sheet:
+    # A strict reader notices a quote left open, but refuses spaces after the last one.
     text = re.sub(r'(?m)" +$', '"', read_text(path))
-    if "\0" in text:
-        raise InputError(f"{path}: this is not UTF-8 text; save it as CSV in UTF-8")
     # The limit is the process's own, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     separator = max(_SEPARATORS, key=lambda mark: _fit(path, text, mark, is_known_header))
@@ -76,9 +78,7 @@ def _rows(path: Path, text: str, separator: str, strict: bool = True) -> Iterato
 
 def _fit(path: Path, text: str, separator: str, is_known_header: HeaderTest) -> tuple[bool, int]:
     """The right separator brings out a header, and splits every row."""
-    rows: list[Row] = []
-    with suppress(InputError):
-        rows.extend(islice(_rows(path, text, separator, strict=False), _SAMPLE_ROWS))
+    rows = list(islice(_rows(path, text, separator, strict=False), _SAMPLE_ROWS))
     start = _header_row(rows[:LONGEST_TITLE], is_known_header)
     has_header = start is not None and is_known_header(rows[start][1])
     return has_header, sum(len(cells) > 1 for _, cells in rows)
@@ -88,15 +88,23 @@ def _header_row(rows: list[Row], is_known_header: HeaderTest) -> int | None:
     """The first row of several cells, unless a known header stands out from the rows above it."""
     first, widest = None, 0
     for row, (line, cells) in enumerate(rows):
-        filled = sum(map(bool, cells))
+        is_index_and_one = len(cells) == 2 and not cells[0]  # an index has no heading
+        if sum(map(bool, cells)) < 2 and not is_index_and_one:
+            continue
         is_after_gap = row > 0 and line > rows[row - 1][0] + 1
-        if filled > 1 and is_known_header(cells) and (filled > widest or is_after_gap):
+        is_remark = cells[0].startswith("# ")
+        if is_remark and any(_width(below) > _width(cells) for _, below in rows[row:]):
+            continue
+        if is_known_header(cells) and (_width(cells) > widest or is_after_gap):
             return row
-        # A data frame's index has no heading.
-        is_indexed = len(cells) == 2 and not cells[0]
-        if (filled > 1 or is_indexed) and not cells[0].startswith("# "):
-            first, widest = row if first is None else first, max(widest, filled)
+        if not is_remark:
+            first, widest = row if first is None else first, max(widest, _width(cells))
     return first
+
+
+def _width(cells: list[str]) -> int:
+    """Up to the last one that is filled."""
+    return max(column for column, cell in enumerate(cells, start=1) if cell)
 
 
 def _is_comment(cells: list[str]) -> bool:
@@ -111,7 +119,7 @@ def _columns(rows: list[Row], headings: list[str], lines: Lines) -> list[pa.Arra
     )
     counts = np.array([len(cells) for _, cells in rows])
     lines.require(counts > 1, f"expected {width} cells, found one")
-    if (is_short := counts < len(np.trim_zeros(list(map(len, headings)), "b"))).any():
+    if (is_short := counts < _width(headings)).any():
         notice(
             f"{lines.path}: took the missing last cells of {is_short.sum():,} rows as empty, "
             f"the first on line {lines.numbers[is_short.argmax()]}"

@@ -16,11 +16,13 @@ from dist_ea.graph import BLANK_PREFIX, TEXT, Triples, triple_table
 
 _TRIPLES_PER_BLOCK = 100_000
 _XML_START = re.compile(r"\s*<([?!]|[\w:.-]+\s+[\w:.-]+\s*=)")
-_OTHER_OWL_START = re.compile(r"(\s|#.*)*+(Prefix|Ontology)\s*(\(|: )")
-_CONTROL = re.compile(r"[\x00-\x1f]")
+_OTHER_OWL_START = re.compile(r"(\s|#.*)*+(Prefix|Ontology)(\s*\(|:\s)")
+_BAD_IRI = re.compile(r"[\x00-\x1f]| <|^_:")
 # The parser needs a base for relative IRIs. This one is taken off again, and is deep for `../`.
 _SCHEME, _HOST, _STEP, _DEPTH = "x-dist-ea:", "//base/", "x-dist-ea/", 16
 _FOLDER = _SCHEME + _HOST + _STEP * _DEPTH
+
+Row = tuple[str, str, str, bool]  # a triple, and whether it is a fact
 
 
 def read(path: Path) -> Triples:
@@ -28,7 +30,20 @@ def read(path: Path) -> Triples:
     if _OTHER_OWL_START.match(text):
         raise InputError(f"{path}: cannot read this OWL syntax; save it as Turtle or RDF/XML")
     is_xml = path.suffix.lower() == ".xml" or bool(_XML_START.match(text))
-    rows = _rows(path, _PlainXml(path).of(text) if is_xml else text, is_xml)
+    document = (_PlainXml(path).of(text) if is_xml else text).encode()
+    # Published files hold IRIs with braces, bars and the like. But a lenient parser also
+    # overlooks a quote left open, so it is not the first choice.
+    try:
+        return _triples(_rows(path, document, is_xml, lenient=is_xml))
+    except _OddIri:
+        return _triples(_rows(path, document, is_xml, lenient=True))
+
+
+class _OddIri(Exception):
+    pass
+
+
+def _triples(rows: Iterator[Row]) -> Triples:
     edges, facts = [Triples().edges], [Triples().facts]
     while block := list(islice(rows, _TRIPLES_PER_BLOCK)):
         *columns, is_fact = zip(*block, strict=True)
@@ -38,10 +53,10 @@ def read(path: Path) -> Triples:
     return Triples(pa.concat_tables(edges), pa.concat_tables(facts))
 
 
-def _rows(path: Path, text: str, is_xml: bool) -> Iterator[tuple[str, str, str, bool]]:
+def _rows(path: Path, document: bytes, is_xml: bool, lenient: bool) -> Iterator[Row]:
     import pyoxigraph as ox
 
-    source, file_name = _LineByLine(text.encode()), quote(path.name, errors="replace")
+    source, file_name = _LineByLine(document), quote(path.name, errors="replace")
     blanks: dict[str, str] = {}
 
     def node_id(node: object) -> str:
@@ -49,22 +64,27 @@ def _rows(path: Path, text: str, is_xml: bool) -> Iterator[tuple[str, str, str, 
             return blanks.setdefault(node.value, f"{BLANK_PREFIX}b{len(blanks)}")
         if not isinstance(node, ox.NamedNode):
             raise SyntaxError("triples about triples (RDF 1.2) are not supported")
-        if _CONTROL.search(iri := node.value):
-            raise SyntaxError(f"an IRI holds a control character: {quoted(iri)}")
-        return _relative(iri, file_name) if iri.startswith(_SCHEME) else iri
+        if (iri := node.value).startswith(_SCHEME):
+            iri = _relative(iri, file_name)
+        if _BAD_IRI.search(iri):
+            raise SyntaxError(f"not an IRI: {quoted(iri)}")
+        return iri
 
     syntax = ox.RdfFormat.RDF_XML if is_xml else ox.RdfFormat.TURTLE
     try:
-        # Lenient, since published files hold IRIs with braces, bars and the like.
-        for quad in ox.parse(source, syntax, base_iri=_FOLDER + file_name, lenient=True):
+        for quad in ox.parse(source, syntax, base_iri=_FOLDER + file_name, lenient=lenient):
             subject, predicate = node_id(quad.subject), node_id(quad.predicate)
             if isinstance(term := quad.object, ox.Literal):
                 yield subject, predicate, term.value, True
             else:
                 yield subject, predicate, node_id(term), False
+    except MemoryError:
+        raise InputError.at(path, source.line, "a term is too long, or never closed") from None
     except SyntaxError as error:
+        if not lenient and "IRI" in error.msg:
+            raise _OddIri from None
         cause = re.sub(r"^Parser error (at|between) line [^:]*: ", "", error.msg)
-        cause = _CONTROL.sub(" ", cause)[:200]
+        cause = "".join(char if char.isprintable() else " " for char in cause[:200])
         raise InputError.at(path, error.lineno or source.line, cause) from None
 
 

@@ -17,9 +17,10 @@ from dist_ea.terminal import notice
 _ID = re.compile(r"(?i)[\W_]*id[\W_]*")
 # Such a column may as well refer to another table, so it has to be unique.
 _LIKE_ID = re.compile(
-    r"(?i:(.*[\W_])?(id|identifier|[ui]ri|[gu]uid|key))|.*[a-z]I[Dd]|(?i:id)([\W_]|[A-Z][a-zA-Z]).*"
+    r"(?i:(\w+[ _.:-])?(id|identifier|[ui]ri|[gu]uid)|(\w+_)?key|id_\D+)|\w*[a-z]I[Dd]|id[A-Z]\D*"
 )
 _NAME = re.compile(r"(?i).*(name|title|label)")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 _SURELY_TRIPLES = ({"subject", "predicate", "object"}, {"head", "relation", "tail"})
 
 
@@ -44,6 +45,7 @@ def read(path: Path) -> Triples:
 
 def _entities(sheet: Sheet, named: list[int]) -> Triples:
     path, key = sheet.lines.path, _id_column(sheet)
+    sheet = _without_totals(sheet, key)
     ids = _ids(sheet, key, "id")
     if (is_repeat := positions(ids, ids) != np.arange(len(ids))).any():
         notice(
@@ -59,6 +61,16 @@ def _entities(sheet: Sheet, named: list[int]) -> Triples:
             attribute = pa.repeat(pa.scalar(" ".join(heading.split()), TEXT), len(ids))
             facts.append(triple_table(ids, attribute, cells).filter(pc.not_equal(cells, "")))
     return Triples(facts=pa.concat_tables(facts), listed_entities=ids, ids_may_be_names=False)
+
+
+def _without_totals(sheet: Sheet, key: int) -> Sheet:
+    """Among numbered ids alone, since elsewhere Total may be a name."""
+    ids = sheet.columns[key]
+    is_numbered = np.asarray(pc.match_substring_regex(ids, r"\d"))
+    if len(ids) > 1 and is_numbered[:-1].all() and _TOTAL.fullmatch(ids[-1].as_py()):
+        notice(f"{sheet.lines.path}: left out the totals on line {sheet.lines.numbers[-1]}")
+        return sheet.where(is_numbered)
+    return sheet
 
 
 def _is_known_header(cells: list[str]) -> bool:

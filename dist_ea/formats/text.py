@@ -17,7 +17,7 @@ from dist_ea.graph import TEXT
 from dist_ea.terminal import notice
 
 LONGEST_TITLE = 10
-WESTERN = "Windows-1252"
+_WESTERN = "Windows-1252"
 _UNICODE = ("utf_8", "utf_16", "utf_32")
 ABSOLUTE_IRI = r"^([A-Za-z][A-Za-z0-9+.-]*://|urn:|mailto:)[^\s]*$"
 
@@ -26,19 +26,20 @@ def read_text(path: Path) -> str:
     return decoded(read_bytes(path), path)
 
 
-def decoded(raw: bytes, path: Path, legacy: str = WESTERN) -> str:
-    """Unicode if the bytes allow it, and otherwise the one legacy encoding.
+def decoded(raw: bytes, path: Path, declared: str | None = None) -> str:
+    """Unicode if the bytes allow it, and otherwise one legacy encoding. Lines end in `\\n`.
 
     Left to guess, the library takes Western names for Polish ones, odd UTF-8 for something else,
     and a table for another encoding than its links.
     """
-    allowed = [*_UNICODE, iana_name(legacy, strict=False)]
+    allowed = [*_UNICODE, iana_name(declared or _WESTERN, strict=False)]
     readings = from_bytes(raw, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
-    if not readings:
-        raise InputError(f"{path}: this is neither UTF-8 nor {legacy} text; save it as UTF-8")
-    reading = min(readings, key=lambda reading: allowed.index(reading.encoding))
-    if reading.encoding not in _UNICODE:
-        notice(f"{path}: not UTF-8, so read as {legacy}")
+    reading = min(readings, key=lambda reading: allowed.index(reading.encoding), default=None)
+    if reading is None or "\0" in str(reading)[:8]:
+        expected = declared or f"UTF-8 or {_WESTERN}"
+        raise InputError(f"{path}: this is not {expected} text; save it as UTF-8")
+    if reading.encoding not in _UNICODE and not declared:
+        notice(f"{path}: not UTF-8, so read as {_WESTERN}")
     return str(reading).replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -6,7 +6,7 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from dist_ea.errors import InputError, quoted
-from dist_ea.formats.text import WESTERN, decoded, read_bytes
+from dist_ea.formats.text import decoded, read_bytes
 
 _ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
 _DECLARATION = re.compile(r"\s*(<\?xml\s[^>]*>)?")
@@ -17,7 +17,7 @@ _STANDALONE = '<?xml version="1.0" standalone="yes"?>'
 def read(path: Path) -> str:
     raw = read_bytes(path)
     declared = _ENCODING.match(raw)
-    return decoded(raw, path, declared[1].decode() if declared else WESTERN)
+    return decoded(raw, path, declared[1].decode() if declared else None)
 
 
 def local_name(name: str) -> str:

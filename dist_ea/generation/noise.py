@@ -33,7 +33,10 @@ _KANA = {
 } | {"n": "ン"}
 _SOUNDS = ["ck", "kc", "sz", "iy", "yi", "ea", "ae", "ou", "uo", "td", "vw", "bv", "fp", "ie"]
 _ENDINGS = ["", "", "e", "o", "a", "s", "en", "ie", "us"]
-_LETTERS = re.compile(r"[^\W\d_]+")
+# Arrow compiles a pattern at each call, which takes milliseconds if it holds \pL.
+_LETTER = r"[^\x00-@\[-`{-\x7f]"
+_LETTER_OR_DIGIT = rf"{_LETTER}|\d"
+_WORD = re.compile(r"[^\W\d_]+")
 _SYLLABLE = re.compile(r"[^aeiouy]?[aeiouy]|.")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _STOCK_WORDS = 40
@@ -78,7 +81,7 @@ class Style:
             accents=random.uniform(0, 0.2) if is_foreign else habit(0.05),
             script=str(random.choice([*_ALPHABETS, "katakana"])) if has_script else "latin",
             untranslated=random.uniform(0, 0.45) * is_foreign,
-            careful=random.uniform(0, 0.6),
+            careful=random.uniform(0, 0.75),
             typos=habit(0.6),
             recased=habit(1.5),
             punctuation=habit(1.5),
@@ -95,7 +98,7 @@ def retold(texts: pa.Array, style: Style, random: np.random.Generator) -> pa.Arr
     """One text for each of `texts`. Nulls stay null, and no text is lost altogether."""
     texts = pa.chunked_array(texts if isinstance(texts, pa.ChunkedArray) else [texts])
     texts = texts.cast(TEXT).combine_chunks()
-    has_words = pc.match_substring_regex(texts, r"[\pL\pN]").fill_null(False)
+    has_words = pc.match_substring_regex(texts, _LETTER_OR_DIGIT).fill_null(False)
     if not has_words.true_count:
         return texts
     return rewritten(texts, has_words, partial(_retold, style=style, random=random))
@@ -125,14 +128,14 @@ def _retold(texts: pa.Array, style: Style, random: np.random.Generator) -> pa.Ar
     if style.foreign_words or style.accents or style.script != "latin":
         is_translated = random.random(count) >= style.untranslated
         texts = rewritten(texts, is_translated, lambda some: _translated(some, style))
-    replace(style.initials * 0.85, r"(^|, )(\pL)\pL+ ", r"\1\2. ")
-    replace(style.initials * 0.15, r"(\pL)\pL* ", r"\1")
-    replace(style.abbreviations, r"(\pL{3})\pL{4,}( |$)", r"\1.\2")
+    replace(style.initials * 0.85, rf"(^|, )({_LETTER}){_LETTER}+ ", r"\1\2. ")
+    replace(style.initials * 0.15, rf"({_LETTER}){_LETTER}* ", r"\1")
+    replace(style.abbreviations, rf"({_LETTER}{{3}}){_LETTER}{{4,}}( |$)", r"\1.\2")
     replace(style.reordered / 2, r"^(.+) (\S+)$", r"\2, \1")
     sometimes(style.reordered / 2, lambda some: _shuffled(some, random))
     replace(style.punctuation / 2, r"[-.,:/'()]", "")
     replace(style.punctuation / 3, r"(\S)[-/](\S)", r"\1 \2")
-    replace(style.punctuation / 4, r"(\pL)(\d)", r"\1-\2")
+    replace(style.punctuation / 4, rf"({_LETTER})(\d)", r"\1-\2")
     replace(style.punctuation / 8, r"^(\S+) ", r"\1-")
     sometimes(style.typos, lambda some: _mistyped(some, random))
     sometimes(style.recased, [pc.utf8_lower, pc.utf8_title, pc.utf8_upper][style.seed % 5 % 3])
@@ -196,21 +199,21 @@ def _translated(texts: pa.Array, style: Style) -> pa.Array:
     known = rewritten(
         encoded.dictionary,
         pc.invert(pc.match_substring_regex(encoded.dictionary, r"\d")),
-        lambda some: pa.array([_LETTERS.sub(translate, word) for word in some.to_pylist()], TEXT),
+        lambda some: pa.array([_WORD.sub(translate, word) for word in some.to_pylist()], TEXT),
     )
     return grouped(known.take(encoded.indices), counts)
 
 
 def _foreign(word: str, style: Style) -> str:
     number = hashed(word, style.seed)
-    fate, kinship, accent = ((number >> shift & 1023) / 1024 for shift in (0, 10, 20))
-    number >>= 30
+    fate, kinship, accent = number % 256 / 256, number % 257 / 257, number % 251 / 251
+    number >>= 24
     # Short words are the common ones, which languages share least.
     if len(word) > 1 and fate < style.foreign_words ** (min(len(word), 10) / 7):
         if kinship < style.cognates:
             for shift in range(3):
-                old, new = _SOUNDS[(style.seed + 5 * shift + number % 2) % len(_SOUNDS)]
-                word = word[0] + word[1:].replace(old, new)
+                sound = _SOUNDS[(style.seed + 5 * shift + number % 2) % len(_SOUNDS)]
+                word = word[0] + word[1:].replace(sound[0], sound[1])
             stem = word[: max(3, len(word) - number // 2 % 3)]
             word = stem + _ENDINGS[number // 6 % len(_ENDINGS)]
         else:

@@ -25,10 +25,9 @@ def generate(recipe: Recipe) -> GeneratedPair:
     world = make_world(recipe, random)
     attributes = make_attributes(world, recipe, random)
     members = _members(world, recipe, random)
-    things = members.shape[1]
-    is_common = random.random(things) < recipe.same_iris
+    is_common = random.random(len(members[0])) < recipe.same_iris
     is_common[len(world) :] = recipe.same_iris > 0
-    common_ids = np.where(is_common, random.permutation(things), -1)
+    common_ids = np.where(is_common, random.permutation(len(is_common)), -1)
     source, target = (
         Teller(side, world, recipe, members[side]).view(attributes, common_ids) for side in (0, 1)
     )

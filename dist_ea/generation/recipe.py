@@ -42,6 +42,7 @@ class Recipe:
     vocabulary: float = 1  # a factor on its size
     borrowed_names: float = 0.2
     homonyms: float = 0.02
+    namesakes: float = 0.15  # families of near-duplicates in which even the names are equal
 
     # Who is on which side
     matched_share: float = 0.7  # of the smaller side
@@ -131,6 +132,7 @@ class Recipe:
             "vocabulary": spread(0.15, 4),
             "borrowed_names": maybe(0.8, 0.5),
             "homonyms": maybe(0.6, 0.08),
+            "namesakes": maybe(0.6, 0.5),
             "matched_share": matched,
             "size_ratio": ratio,
             "popular_on_both": maybe(0.7, 2),
@@ -160,4 +162,6 @@ class Recipe:
             knobs |= {"behind_blanks": (0, 0), "behind_holders": (0, 0)}
             knobs |= {"classes": 1 if random.random() < 0.8 else 3}
             knobs |= {"attributes": round(knobs["values_per_entity"] * uniform(1, 1.6))}
+            if knobs["values_per_entity"] < 2:  # nothing else would tell namesakes apart
+                knobs |= {"namesakes": 0, "homonyms": knobs["homonyms"] / 4}
         return cls(entities, random_seed, **knobs)

@@ -122,7 +122,7 @@ class _Author:
         random, count = self.random, len(entities)
         if kind == "category":
             size = int(2 * 100 ** random.random())
-            labels = self._phrases(size, 1, random.integers(1, 4), 300, self.proper)
+            labels = self._phrases(size, 1, int(random.integers(1, 4)), 300, self.proper)
             return labels.take(zipf(random, size, count))
         if kind in ("year", "date"):
             years = self.years[entities] - random.integers(0, 30) * (random.random() < 0.5)
@@ -151,7 +151,7 @@ class _Author:
             return pc.if_else(mentions, self.names.take(self.neighbour[entities]), own)
         stock = self._phrases(30, 3, 9)
         opening, closing = (stock.take(zipf(random, len(stock), count)) for _ in range(2))
-        body = self._phrases(count, 2, random.integers(8, 50))
+        body = self._phrases(count, 2, int(random.integers(8, 50)))
         mention = only(self._often(count, 0.5), self.names.take(self.neighbour[entities]))
         year = only(self._often(count, 0.4), self.years[entities])
         return glued(opening, mention, year, glued(body, "."), closing, by=" ")
@@ -179,7 +179,9 @@ class _Author:
         names = names.take(np.where(is_homonym, namesake, np.arange(count))[self.family])
 
         # A family's names differ in a number, a year or a word, or not at all.
-        mark = np.where(world.is_twin, random.integers(5, size=count)[world.elder], -1)
+        is_marked = world.is_twin & ~self._often(count, self.recipe.namesakes)[world.elder]
+        mark = np.where(is_marked, random.integers(4, size=count)[world.elder], -1)
+        has_model = is_product & self._often(count, 0.8)[self.family]
         place = np.arange(count) - world.elder
         mark[(place == 0) & self._often(count, 0.4)] = -1
         word = self.words.take(10 + (world.elder % 20 * 2 + place))
@@ -188,9 +190,9 @@ class _Author:
             only(mark == 0, word),
             names,
             only(mark == 1, self._phrases(count, 1, 1, 20, self.proper)),
-            only((mark == 2) & ~is_product, place + 1),
-            only((mark == 3) & ~is_product, self.years),
-            only(is_product & self._often(count, 0.8)[self.family], self.models),
+            only((mark == 2) & ~has_model, place + 1),
+            only((mark == 3) & ~has_model, self.years),
+            only(has_model, self.models),
             only(is_product, self._phrases(count, 1, 3, 5, self.words[30:400]).take(self.family)),
             by=" ",
         )

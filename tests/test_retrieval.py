@@ -10,7 +10,9 @@ from dist_ea.evaluation.ranks import rank_links
 from dist_ea.retrieval.search import build_index, retrieve
 from dist_ea.retrieval.torch_index import top_products
 from dist_ea.runtime.executor import Executor
-from dist_ea.store import Embeddings, Neighbours
+from dist_ea.runtime.hardware import Hardware
+from dist_ea.runtime.memory import release_freed_memory
+from dist_ea.store import Embeddings, Matrix, Neighbours
 
 ON_CPU = RuntimeSettings(device="cpu")
 
@@ -52,6 +54,32 @@ def test_sharded_search_equals_brute_force(tmp_path, device, backend, sources, t
     assert all(len(set(row)) == len(row) for row in rows.tolist())
 
 
+@pytest.mark.parametrize(("shards_of_room", "reads"), [(0, [3, 3, 3]), (2, [1, 1, 3])])
+def test_shards_that_a_gpu_has_room_for_are_read_once(tmp_path, monkeypatch, shards_of_room, reads):
+    source, target = unit_rows(9000, 0), unit_rows(30, 1)
+    embeddings, found = stored(tmp_path, source, target), Neighbours(tmp_path / "found")
+    room, starts, read = shards_of_room * target[:10].nbytes, [], Matrix.read
+
+    def counted(matrix, rows=slice(None)):
+        if matrix == embeddings.target:
+            starts.append(rows.start)
+        return read(matrix, rows)
+
+    monkeypatch.setattr(Hardware, "has_gpu_room", lambda _, size: size <= room)
+    monkeypatch.setattr(Matrix, "read", counted)
+    retrieve(embeddings, found, 1, RetrievalSettings(shard_size=10), Executor(ON_CPU))
+    assert [starts.count(start) for start in (0, 10, 20)] == reads
+    np.testing.assert_allclose(found.cosines.read()[:, 0], (source @ target.T).max(1), atol=1e-6)
+
+
+@needs_gpu
+def test_a_finished_stage_hands_back_its_gpu_memory():
+    torch.ones(2**28, dtype=torch.uint8, device="cuda")
+    held = torch.cuda.memory_reserved()
+    release_freed_memory()
+    assert torch.cuda.memory_reserved() <= held - 2**28
+
+
 @needs_gpu
 def test_faiss_gpu_keeps_its_index_on_the_gpu():
     faiss = pytest.importorskip("faiss")
@@ -71,11 +99,13 @@ def test_top_products_hold_among_many_ties(queries, vectors, count):
     assert products.equal((a @ b.T).gather(1, rows))
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("candidates", [None, np.arange(0, 1300, 2)])
-def test_ranks_come_from_the_whole_candidate_set(tmp_path, candidates):
+def test_ranks_come_from_the_whole_candidate_set(tmp_path, candidates, device):
     source, target = unit_rows(700, 0), unit_rows(1300, 1)
     links = np.stack([np.arange(699, 99, -1), np.arange(0, 1200, 2)], axis=1)
-    ranks = rank_links(stored(tmp_path, source, target), links, candidates, Executor(ON_CPU))
+    executor = Executor(RuntimeSettings(device=device))
+    ranks = rank_links(stored(tmp_path, source, target), links, candidates, executor)
     cosines = (source @ target.T)[links[:, 0]]
     own = cosines[np.arange(600), links[:, 1], None]
     rivals = cosines if candidates is None else cosines[:, candidates]
@@ -83,9 +113,11 @@ def test_ranks_come_from_the_whole_candidate_set(tmp_path, candidates):
     assert (ranks <= (rivals >= own - 1e-5).sum(1)).all()
 
 
-def test_a_tie_is_no_hit(tmp_path):
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_tie_is_no_hit(tmp_path, device):
     source = unit_rows(3, 0)
     source[2] = 0
     embeddings = stored(tmp_path, source, source[[0, 0, 1, 2]])
     links = np.array([[0, 0], [1, 2], [2, 3]])
-    assert rank_links(embeddings, links, None, Executor(ON_CPU)).tolist() == [2, 1, 4]
+    executor = Executor(RuntimeSettings(device=device))
+    assert rank_links(embeddings, links, None, executor).tolist() == [2, 1, 4]

@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 from dataclasses import replace
@@ -6,13 +7,28 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import joint_of, quick_settings, twin_problem
+from helpers import (
+    COMMAND,
+    ROOT,
+    joint_of,
+    needs_gpu,
+    quick_options,
+    quick_settings,
+    run_isolated,
+    twin_problem,
+    write_dataset,
+)
 
 from dist_ea.config import TrainingSettings
+from dist_ea.runtime.executor import Executor
+from dist_ea.runtime.hardware import Hardware
 from dist_ea.runtime.process_group import join_process_group
+from dist_ea.store import Embeddings
+from dist_ea.training import loop
 from dist_ea.training.batches import Batches
 from dist_ea.training.loop import EarlyStopping, split_links
 from dist_ea.training.optimizer import LazyAdam
+from dist_ea.training.stage import embed
 
 
 def train_on_ranks(folder, size, device):
@@ -50,6 +66,51 @@ def test_any_number_of_ranks_gives_the_same_update(on_one_rank, tmp_path, size, 
         torch.testing.assert_close(rank["gradients"], alone["gradients"], rtol=1e-3, atol=1e-5)
         torch.testing.assert_close(rank["after"], alone["after"], rtol=0, atol=3e-4)
         torch.testing.assert_close(rank["embeddings"], alone["embeddings"], rtol=0, atol=3e-4)
+
+
+@needs_gpu
+def test_a_gpu_run_is_repeated_exactly_under_torchrun(tmp_path, encoder):
+    data = write_dataset(tmp_path / "data", entities=2000, folds=1)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        meeting = ["--master_addr=127.0.0.1", f"--master_port={server.getsockname()[1]}"]
+    launchers = {
+        "alone": [*COMMAND, "align"],
+        "ranks": [
+            sys.executable,
+            "-m",
+            "torch.distributed.run",
+            *meeting,
+            ROOT / "launch/train.py",
+        ],
+    }
+    for name, launcher in launchers.items():
+        result = run_isolated(
+            *launcher,
+            *(data / f"rel_triples_{side}" for side in (1, 2)),
+            *quick_options(),
+            *("--model=roadea", "--match=nearest", "--device=cuda", f"--encoder={encoder}"),
+            f"--seeds={data}/721_5fold/1/train_links",
+            f"--out={tmp_path / name}",
+        )
+        assert result.returncode == 0, result.stderr
+    alone, ranks = ((tmp_path / name / "links.tsv").read_text().splitlines() for name in launchers)
+    assert len(alone) > 1500
+    assert alone == ranks
+
+
+def test_the_best_check_is_written_whether_or_not_a_gpu_holds_it(tmp_path, monkeypatch):
+    problem, written = twin_problem(200), []
+    settings = quick_settings({"training.steps_per_check": 2, "training.max_epochs": 6})
+    # Room at no check, at all, and only at the first.
+    for attempt, room in enumerate(([False] * 2, [True] * 2, [True, False])):
+        scores = iter([0.1, 0.5, 0.3, 0.2])
+        monkeypatch.setattr(loop, "_validate", lambda *_, scores=scores: {"mrr": next(scores)})
+        monkeypatch.setattr(Hardware, "has_gpu_room", lambda *_, room=room: room.pop(0))
+        out = Embeddings(tmp_path / str(attempt))
+        assert embed(problem, None, out, settings, Executor(settings.runtime))["best"]["step"] == 2
+        written.append(out.source.read())
+    assert written[0].any()
+    np.testing.assert_array_equal(written[1:], written[:1] * 2)
 
 
 def test_deepspeed_still_has_the_private_switch_that_spares_a_compiler(monkeypatch):

@@ -62,6 +62,15 @@ def test_no_value_is_encoded_twice_even_after_a_failure(tmp_path, encoder, monke
     np.testing.assert_allclose(np.linalg.norm(again, axis=1), 1, atol=1e-3)
 
 
+def test_a_missing_vector_does_not_pass_for_an_unknown_word(tmp_path):
+    path = tmp_path / "words.vec"
+    path.write_text("a 1 0\nb 0 1\n")
+    encoded(tmp_path / "cache", ["a"], path)
+    store = ValueStore(tmp_path / "cache", quick_settings({"encoder.name": str(path)}))
+    with pytest.raises(InputError, match="lacks the vectors of 1 of 2 values"):
+        store.vectors(pa.array(["a", "b"], TEXT))
+
+
 @pytest.mark.parametrize("header", ["3 2\n", ""])
 def test_word_vectors_are_averaged(tmp_path, header):
     path = tmp_path / "words.vec"

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils.rnn import pad_sequence
 
 from dist_ea.config import EncoderSettings
@@ -15,6 +16,8 @@ from dist_ea.runtime.hardware import Hardware
 _TOKENS_PER_BATCH = {"cpu": 2048, "cuda": 32768}
 # Spares the tokenizer the part of a very long value that would be cut anyway.
 _MOST_CHARACTERS_PER_TOKEN = 32
+# Without cuDNN's, which builds a kernel for each new shape of batch.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class TransformerEncoder:
@@ -60,7 +63,8 @@ class TransformerEncoder:
             ).to(self._device)
             counts = torch.from_numpy(lengths[batch]).to(self._device)[:, None]
             mask = torch.arange(ids.shape[1], device=self._device) < counts
-            states = self._model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+            with sdpa_kernel(_ATTENTION):
+                states = self._model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
             vectors[batch] = ((states.float() * mask[:, :, None]).sum(1) / counts).cpu().numpy()
         return vectors
 

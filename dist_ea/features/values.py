@@ -44,13 +44,17 @@ class ValueStore:
 
     def vectors(self, texts: pa.Array) -> np.ndarray:
         """Of distinct texts that were all encoded."""
-        vectors = None
+        vectors, is_found = None, np.zeros(len(texts), dtype=bool)
         for batch, shard, rows in self._finished_shards(texts):
             found = batch.vectors.read(shard)
             if vectors is None:
                 vectors = np.zeros((len(texts), found.shape[1]), dtype=found.dtype)
             vectors[rows[rows >= 0]] = found[rows >= 0]
-        assert vectors is not None
+            is_found[rows[rows >= 0]] = True
+        # Zeros would pass for values of which the encoder knows no word.
+        if vectors is None or not is_found.all():
+            lacking = f"{(~is_found).sum():,} of {len(texts):,} values"
+            raise InputError(f"{self._folder}: lacks the vectors of {lacking}; run again")
         return vectors
 
     def _batch_of_missing(self, texts: pa.Array) -> "_Batch | None":

@@ -1,6 +1,9 @@
-"""Sharded search. A worker holds one block of sources and one shard of targets at a time."""
+"""Sharded search. A worker holds one block of sources and one shard of targets at a time.
 
-from dataclasses import dataclass
+A GPU searches a shard faster than it can be read, so it keeps as many as it has room for.
+"""
+
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Protocol
 
@@ -52,16 +55,25 @@ class _SearchBlock:
     out: Neighbours
     count: int
     settings: RetrievalSettings
+    _kept: dict[int, Index] = field(default_factory=dict)
 
     def __call__(self, block: slice, hardware: Hardware) -> None:
         queries, targets = self.embeddings.source.read(block), self.embeddings.target
         best, rows = queries[:, :0], np.zeros((len(queries), 0), dtype=np.int64)
         for shard in slices(targets.shape[0], self.settings.shard_size):
-            index = build_index(targets.read(shard), self.settings, hardware)
-            cosines, found = index.search(queries, self.count)
+            cosines, found = self._index(shard, hardware).search(queries, self.count)
             best, rows = np.hstack([best, cosines]), np.hstack([rows, found + shard.start])
             order = np.lexsort((rows, -best))[:, : self.count]
             best, rows = np.take_along_axis(best, order, 1), np.take_along_axis(rows, order, 1)
         # The cosines' mark is the one that says "finished", so they go last.
         self.out.targets.write(block, rows)
         self.out.cosines.write(block, best)
+
+    def _index(self, shard: slice, hardware: Hardware) -> Index:
+        if shard.start in self._kept:
+            return self._kept[shard.start]
+        vectors = self.embeddings.target.read(shard)
+        index = build_index(vectors, self.settings, hardware)
+        if hardware.has_gpu_room(vectors.nbytes * (len(self._kept) + 1)):
+            self._kept[shard.start] = index
+        return index

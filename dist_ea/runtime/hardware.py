@@ -1,7 +1,10 @@
 """One worker's device, threads and precision."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -30,6 +33,25 @@ class Hardware:
     def autocast(self) -> torch.autocast:
         is_reduced = self.fast_dtype != torch.float32
         return torch.autocast(self.device.type, torch.bfloat16, enabled=is_reduced)
+
+    @contextmanager
+    def repeatable(self) -> Iterator[None]:
+        """CUDA's threads add in any order, and training magnifies the rounding into other links."""
+        if self.device.type == "cpu" or torch.are_deterministic_algorithms_enabled():
+            yield
+            return
+        options: Any = torch.utils.deterministic
+        fills, options.fill_uninitialized_memory = options.fill_uninitialized_memory, False
+        torch.use_deterministic_algorithms(True, warn_only=True)
+        try:
+            yield
+        finally:
+            torch.use_deterministic_algorithms(False)
+            options.fill_uninitialized_memory = fills
+
+    def has_gpu_room(self, size: int) -> bool:
+        """Whether that many bytes may stay on the GPU, and leave most of it for the work."""
+        return self.device.type == "cuda" and size < torch.cuda.mem_get_info(self.device)[0] / 3
 
 
 def uses_gpu(settings: RuntimeSettings, gpus: int) -> bool:

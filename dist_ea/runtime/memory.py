@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
@@ -22,3 +23,6 @@ def tune_allocation() -> None:
 def release_freed_memory() -> None:
     if _GLIBC:
         _GLIBC.malloc_trim(0)
+    # torch keeps what it once had of a GPU, from faiss and from Ray's actors alike.
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()

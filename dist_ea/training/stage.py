@@ -41,15 +41,21 @@ def embed(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.random_seed)
         model = RoadEA(graph, seeds, settings.roadea).to(hardware.device)
-    return train(
-        model,
-        graph,
-        seeds,
-        validation,
-        settings,
-        hardware,
-        keep=lambda embeddings: _write(embeddings.__getitem__, graph, out, executor),
-    )
+    best: list[Tensor] = []
+
+    def keep(embeddings: Tensor) -> None:
+        best.clear()
+        # On a GPU, writing them takes as long as the steps up to the next check.
+        if all(executor.gather(hardware.has_gpu_room(embeddings.nbytes))):
+            best.append(embeddings)
+        else:
+            _write(embeddings.__getitem__, graph, out, executor)
+
+    with hardware.repeatable():
+        record = train(model, graph, seeds, validation, settings, hardware, keep)
+    if best:
+        _write(best[0].__getitem__, graph, out, executor)
+    return record
 
 
 def _write(

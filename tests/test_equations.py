@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import DEVICES, graph_of, joint_of
+from helpers import DEVICES, graph_of, joint_of, twin_problem
 
 from dist_ea.config import RoadEASettings
 from dist_ea.features.joint import JointGraph
@@ -14,6 +14,7 @@ from dist_ea.graph import Problem
 from dist_ea.models.bags import Entries
 from dist_ea.models.roadea import RoadEA
 from dist_ea.models.roadea.attributes import association_matrix
+from dist_ea.models.roadea.whitening import whitening
 
 # c has no attributes, d has no relations, and w has neither.
 ENTITIES = list("abcdwxy")
@@ -83,21 +84,23 @@ def attribute_vectors(w, convolution=True):
             kernel, bias = (w[f"attributes.convolution.0.{part}"] for part in ("weight", "bias"))
             values = [np.maximum(kernel @ value + bias, 0) for value in values]
         own.append(w["attributes.from_values.weight"] @ np.mean(values, axis=0))
-    return sigmoid(association() @ np.array(own) @ w["attributes.from_company.weight"].T)
+    return sigmoid(
+        (association() + np.eye(3)) @ np.array(own) @ w["attributes.from_company.weight"].T
+    )
 
 
 def initial_state(w, entity):
     projection = np.hstack([w["attention.of_attribute.weight"], w["attention.of_value.weight"]])
-    pairs = [
-        unit(projection @ np.concatenate([attribute_vectors(w)[ATTRIBUTES.index(a)], VALUE[value]]))
-        for e, a, value in FACTS
-        if e == entity
+    own = [
+        (attribute_vectors(w)[ATTRIBUTES.index(a)], VALUE[v]) for e, a, v in FACTS if e == entity
     ]
-    if not pairs:
+    if not own:
         return unit(w["entities.weight"][ENTITIES.index(entity)])
-    mean, transform = np.mean(pairs, axis=0), w["attention.transform.weight"]
-    query = w["attention.query"].ravel()
-    scores = [query @ np.concatenate([transform @ mean, transform @ pair]) for pair in pairs]
+    pairs = [unit(projection @ np.concatenate(pair)) for pair in own]
+    keys = [np.concatenate([a, 0.1 * pair]) for (a, _), pair in zip(own, pairs, strict=True)]
+    query = np.hstack([w[f"attention.{part}_query.weight"] for part in ("attribute", "pair")])
+    scores = [query.ravel() @ np.concatenate([np.mean(keys, axis=0), key]) for key in keys]
+    mean = np.mean(pairs, axis=0)
     alphas = softmax([max(score, 0.2 * score) for score in scores])
     return unit(sum(alpha * pair for alpha, pair in zip(alphas, pairs, strict=True)) + mean)
 
@@ -186,6 +189,48 @@ def test_one_wide_entity_does_not_square_the_association_graph():
     matrix = association_matrix(graph.facts, graph.attribute_count)
     assert matrix.nnz < 30000
     assert (matrix.diagonal() > 0).all()
+
+
+def table_of(vectors, columns=1):
+    facts = [(f"e{i // columns}", f"p{i % columns}", f"{i:05}") for i in range(len(vectors))]
+    problem = Problem(graph_of(facts=facts), graph_of(facts=facts), NO_LINKS, NO_LINKS)
+    return JointGraph.of(problem, vectors.astype(np.float32), torch.device("cpu"))
+
+
+@pytest.mark.parametrize("convolution", [True, False])
+def test_the_columns_of_a_full_table_start_with_different_vectors(convolution):
+    random = np.random.default_rng(0)
+    kinds = np.tile(random.normal(size=(2, 384)), (100, 1))
+    graph = table_of(kinds + random.normal(size=kinds.shape), columns=2)
+    torch.manual_seed(0)
+    model = RoadEA(graph, graph.numbered(NO_LINKS), RoadEASettings(convolution=convolution))
+    first, second = model.attributes()[:2]
+    assert (first - second).abs().mean() > 0.1
+
+
+@pytest.mark.parametrize(("width", "kept"), [(3, 3), (9, 5)])
+def test_whitening_keeps_the_widest_directions_evenly(width, kept):
+    graph = table_of(np.random.default_rng(0).normal(size=(9000, 5)) * [9, 4, 3, 1, 1])
+    projection = whitening(graph, width)
+    variances = torch.linalg.eigvalsh((graph.value_vectors @ projection.T).T.cov())
+    np.testing.assert_allclose(variances[-kept:], 1 / kept, rtol=0.05)
+    assert (projection[:, kept:].abs() < 0.1).all()
+
+
+def test_whitening_leaves_a_few_values_as_alike_as_they_were():
+    vectors = np.random.default_rng(0).normal(size=(6, 50))
+    vectors[1] = vectors[0] + 0.3 * vectors[1]
+    graph = table_of(vectors)
+    first, second = graph.value_vectors[:2] @ whitening(graph, 16).T
+    assert torch.cosine_similarity(first, second, dim=0) > 0.8
+    assert whitening(table_of(vectors[:1]), 16).isfinite().all()
+
+
+def test_the_gate_starts_wider_open_where_values_tell_entities_apart():
+    problem = twin_problem()
+    graphs = joint_of(problem), JointGraph.of(problem, None, torch.device("cpu"))
+    models = [RoadEA(graph, graph.numbered(problem.seeds), RoadEASettings()) for graph in graphs]
+    assert [model.layers[0].gate.bias[0].item() for model in models] == [-1, -2]
 
 
 def test_every_weight_gets_a_gradient():

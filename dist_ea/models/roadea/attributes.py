@@ -18,12 +18,17 @@ class AttributeEmbedding(nn.Module):
     def __init__(self, graph: JointGraph, settings: RoadEASettings) -> None:
         super().__init__()
         value_width, width = graph.value_vectors.shape[1], settings.attribute_width
+        # Values are unit vectors. From torch's small weights, all attributes would start alike.
+        first = nn.Linear(value_width, width, bias=settings.convolution)
+        nn.init.normal_(first.weight)
         self.convolution: nn.Module = nn.Identity()
+        self.from_values = first
         if settings.convolution:
             # A kernel one value wide is a linear map of each value, whatever their order.
-            self.convolution = nn.Sequential(nn.Linear(value_width, width), nn.ReLU())
-        self.from_values = nn.Linear(width if settings.convolution else value_width, width, False)
-        self.from_company = nn.Linear(width, width, bias=False)
+            nn.init.zeros_(first.bias)
+            self.convolution = nn.Sequential(first, nn.ReLU())
+            self.from_values = _spreading_map(width)
+        self.from_company = _spreading_map(width)
 
         # Plain attributes, not buffers: every rank derives the same, so none need be sent.
         values = _values_of_attributes(graph, settings.values_per_attribute)
@@ -43,7 +48,14 @@ class AttributeEmbedding(nn.Module):
         features = self.convolution(self._value_vectors)
         own = self.from_values(self._values.weighted_sums(self._value_shares, features))
         spread = self._association.weighted_sums(self._association_weights, own)
-        return self.from_company(spread).sigmoid()
+        # In a full table all columns keep the same company, so Eq. 7 alone would make them equal.
+        return self.from_company(spread + own).sigmoid()
+
+
+def _spreading_map(width: int) -> nn.Linear:
+    layer = nn.Linear(width, width, bias=False)
+    nn.init.orthogonal_(layer.weight, gain=2)
+    return layer
 
 
 def association_matrix(facts: Bags, attribute_count: int) -> sparse.csr_array:

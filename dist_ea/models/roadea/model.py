@@ -28,11 +28,14 @@ class RoadEA(GraphModel):
         self._has_own_vector = has_own_vector(graph, seeds)[:, None]
         self.relations = nn.Embedding(graph.relation_count, width)
         nn.init.normal_(self.relations.weight, std=_INITIAL_RELATION_NORM / width**0.5)
-        self.layers = nn.ModuleList(RelationLayer(settings) for _ in range(self.layer_count))
+        starts_from_values = bool(self._has_own_vector[graph.edges.sizes > 0].float().mean() < 0.5)
+        self.layers = nn.ModuleList(
+            RelationLayer(settings, starts_from_values) for _ in range(self.layer_count)
+        )
         self._has_attributes = graph.attribute_count > 0
         if self._has_attributes:
             self.attributes = AttributeEmbedding(graph, settings)
-            self.attention = AttributeAttention(graph.value_vectors.shape[1], settings)
+            self.attention = AttributeAttention(graph, settings)
         kept = torch.rand(_DROPOUT_MASKS, width) >= settings.dropout
         self._dropout_masks = (kept / (1 - settings.dropout)).to(graph.device)
 

@@ -8,13 +8,13 @@ from dist_ea.config import RoadEASettings
 from dist_ea.features.sampling import Block
 from dist_ea.models.bags import Entries
 
-# The gate starts nearly shut to the entity's own state, which could otherwise learn the seeds by
-# heart before the neighbours learn anything.
-_INITIAL_GATE_BIAS = -2.0
+# The gate starts nearly shut to an entity's own vector, which could otherwise learn the seeds by
+# heart before the neighbours learn anything. Telling values deserve more.
+_BIAS_AGAINST_OWN_VECTORS, _BIAS_AGAINST_VALUES = -2.0, -1.0
 
 
 class RelationLayer(nn.Module):
-    def __init__(self, settings: RoadEASettings) -> None:
+    def __init__(self, settings: RoadEASettings, starts_from_values: bool) -> None:
         super().__init__()
         width = settings.width
         # The two halves of W_rel.
@@ -24,7 +24,8 @@ class RelationLayer(nn.Module):
         nn.init.eye_(self.of_neighbour.weight)
         self.gate = nn.Linear(width, width) if settings.gate else None
         if self.gate is not None:
-            nn.init.constant_(self.gate.bias, _INITIAL_GATE_BIAS)
+            bias = _BIAS_AGAINST_VALUES if starts_from_values else _BIAS_AGAINST_OWN_VECTORS
+            nn.init.constant_(self.gate.bias, bias)
 
     def forward(self, states: Tensor, relations: Tensor, block: Block) -> Tensor:
         edges, owners = block.edges, block.edges.owners

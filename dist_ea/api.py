@@ -1,4 +1,4 @@
-"""The three commands, for Python. Each imports what it needs only when it is called."""
+"""The commands, for Python. Each imports what it needs only when it is called."""
 
 from os import PathLike
 from pathlib import Path
@@ -17,6 +17,7 @@ def align(
     out: Location,
     seeds: Location | None = None,
     validation: Location | None = None,
+    non_matches: Location | None = None,
     settings: "Settings | None" = None,
 ) -> Path:
     """Aligns two graphs into the run folder `out`, and returns the path of its `links.tsv`."""
@@ -27,12 +28,13 @@ def align(
     from dist_ea.runtime import open_executor
 
     chosen = settings or Settings()
-    files = {"source": source, "target": target, "seeds": seeds, "validation": validation}
-    link_files = [None if path is None else Path(path) for path in (seeds, validation)]
+    given = {"seeds": seeds, "validation": validation, "non_matches": non_matches}
+    files = {"source": Path(source), "target": Path(target)}
+    files |= {name: Path(path) for name, path in given.items() if path is not None}
     with open_executor(chosen.runtime) as executor:
         Pipeline(Path(out).absolute(), chosen, executor).run(
-            lambda: read_problem(Path(source), Path(target), link_files[0], link_files[1], chosen),
-            inputs={name: str(path) for name, path in files.items() if path is not None},
+            lambda: read_problem(**files, settings=chosen),
+            inputs={name: str(path) for name, path in files.items()},
         )
     return Path(out) / LINKS
 
@@ -55,3 +57,12 @@ def evaluate(run: Location, gold: Location, *, partial: bool = False) -> dict[st
     from dist_ea.evaluation.scoring import score_run
 
     return score_run(Path(run), Path(gold), partial)
+
+
+def generate(*, entities: int, out: Location, random_seed: int = 0) -> None:
+    """Writes a made-up pair of graphs, with seeds and gold links, into the folder `out`."""
+    from dist_ea import generation
+    from dist_ea.generation.recipe import Recipe
+    from dist_ea.generation.writing import write_pair
+
+    write_pair(generation.generate(Recipe(entities=entities, random_seed=random_seed)), Path(out))

@@ -9,9 +9,9 @@ import numpy as np
 
 from dist_ea.config import Settings
 from dist_ea.errors import InputError
-from dist_ea.evaluation.metrics import by_degree, link_metrics, rank_metrics
+from dist_ea.evaluation.metrics import by_degree, rank_metrics, ranks_among
 from dist_ea.evaluation.protocol import Protocol, is_in_graphs
-from dist_ea.evaluation.scoring import over_folds
+from dist_ea.evaluation.scoring import over_folds, score_links
 from dist_ea.formats import dataset, results
 from dist_ea.graph import Graph
 from dist_ea.pipeline import Pipeline
@@ -24,6 +24,10 @@ from dist_ea.terminal import notice
 class Benchmark:
     def __init__(self, folder: Path, settings: Settings, executor: Executor) -> None:
         self._folder = folder
+        if {"attributes", "names"} & set(settings.benchmark.without):
+            # An IRI that both graphs use is a name too.
+            collective = settings.collective.model_copy(update={"same_iris": False})
+            settings = settings.model_copy(update={"collective": collective})
         self._settings = settings
         self._executor = executor
         # Called on the first rank alone.
@@ -58,19 +62,25 @@ class Benchmark:
         pipeline = Pipeline(out, settings, self._executor)
         problem, embeddings = pipeline.run(lambda: self._protocol().problem(fold), inputs)
 
-        from dist_ea.evaluation.ranks import rank_links
-
         is_known = is_in_graphs(test, problem.source, problem.target)
         among_test = settings.benchmark.candidates == "test"
         candidates = np.unique(test[is_known, 1]) if among_test else None
         ranks = np.full(len(test), np.inf)
-        ranks[is_known] = rank_links(embeddings, test[is_known], candidates, self._executor)
+        if embeddings is None:
+            listed = results.read_candidates(out, problem)
+            if candidates is not None:
+                listed = listed.where(np.isin(listed.targets, candidates))
+            ranks[is_known] = ranks_among(listed, test[is_known])
+        else:
+            from dist_ea.evaluation.ranks import rank_links
+
+            ranks[is_known] = rank_links(embeddings, test[is_known], candidates, self._executor)
 
         def score() -> dict[str, Any]:
-            protocol, links = self._protocol(), results.read_links(out, problem)
+            protocol = self._protocol()
             metrics = {
                 **rank_metrics(ranks),
-                **link_metrics(links, test, problem.known_links, protocol.is_partial),
+                **score_links(out, problem, test, protocol.is_partial),
                 **_by_degree(ranks[is_known], test[is_known], *protocol.graphs),
                 "protocol": {
                     **settings.benchmark.model_dump(mode="json"),

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
 from dist_ea import api
 from dist_ea.errors import InputError, quoted
@@ -26,8 +26,10 @@ app = Typer(
 )
 
 Out = Annotated[Path, Option(metavar="DIR", help="The run folder.")]
-Model = Annotated[Literal["none", "roadea"] | None, Option(help="Default: roadea.")]
-Match = Annotated[Literal["nearest"] | None, Option(help="How links are decided.")]
+Model = Annotated[
+    Literal["none", "roadea"] | None, Option(help="A graph model to train. Default: none.")
+]
+Match = Annotated[Literal["collective", "nearest"] | None, Option(help="Default: collective.")]
 Encoder = Annotated[
     str | None,
     Option(metavar="NAME", help="A Hugging Face name or folder, a word-vector file, or none."),
@@ -38,7 +40,7 @@ Changes = Annotated[
     Option("--set", metavar="KEY=VALUE", help="One setting, as roadea.gate=false."),
 ]
 Threshold = Annotated[float | None, Option(help="The lowest confidence of a link.")]
-Many = Annotated[bool | None, Option("--many", help="Let several sources share a target.")]
+Many = Annotated[bool | None, Option("--many", help="Let an entity have several partners.")]
 Workers = Annotated[int | None, Option(help="Ray actors with --ray; otherwise threads.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS|local", help="Encode and search on Ray.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"] | None, Option(help="Default: auto.")]
@@ -55,12 +57,17 @@ _SETTING_OF_OPTION = {
 
 @app.command()
 def align(
-    source: Annotated[Path, Argument(help="N-Triples (.nt) or tab-separated triples.")],
+    context: Context,
+    source: Annotated[Path, Argument(help="RDF, tab-separated triples or a CSV table.")],
     target: Annotated[Path, Argument(help="The graph to look for partners in.")],
     out: Out,
     seeds: Annotated[Path | None, Option(metavar="FILE", help="Known links: two columns.")] = None,
     validation: Annotated[
-        Path | None, Option(metavar="FILE", help="Links to stop by. Default: a tenth of the seeds.")
+        Path | None,
+        Option(metavar="FILE", help="Links to stop training by. Default: a tenth of the seeds."),
+    ] = None,
+    non_matches: Annotated[
+        Path | None, Option(metavar="FILE", help="Pairs known to differ: two columns.")
     ] = None,
     model: Model = None,
     match: Match = None,
@@ -75,12 +82,14 @@ def align(
 ) -> None:
     """Align two graphs."""
     settings = _settings(locals())
-    api.align(source, target, out=out, seeds=seeds, validation=validation, settings=settings)
+    known = {"seeds": seeds, "validation": validation, "non_matches": non_matches}
+    api.align(source, target, out=out, settings=settings, **known)
 
 
 @app.command()
 def benchmark(
-    dataset: Annotated[Path, Argument(help="A folder in OpenEA's or DBP15K's layout.")],
+    context: Context,
+    dataset: Annotated[Path, Argument(help="A folder of OpenEA, DBP15K or `generate`.")],
     out: Out,
     fold: Annotated[str | None, Option(metavar="K|all", help="Default: 1.")] = None,
     without: Annotated[
@@ -129,9 +138,19 @@ def evaluate(
     _print(api.evaluate(run, gold, partial=partial))
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+@app.command()
+def generate(
+    entities: Annotated[int, Option(metavar="N", min=1, help="About this many in each graph.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+    random_seed: Annotated[int, Option(min=0, help="Another number gives another pair.")] = 0,
+) -> None:
+    """Make up two graphs, with seeds and gold links."""
+    api.generate(entities=entities, out=out, random_seed=random_seed)
+
+
+def main(arguments: Sequence[str] | None = None, defaults: dict[str, Any] | None = None) -> None:
     try:
-        app(arguments, prog_name="dist-ea")
+        app(arguments, prog_name="dist-ea", obj=defaults)
     except InputError as error:
         # All ranks meet the same fault. The others wait, or torchrun would end the first too soon.
         if is_under_torchrun() and os.environ["LOCAL_RANK"] != "0":
@@ -160,7 +179,7 @@ def _settings(options: dict[str, Any]) -> "Settings":
     for option, key in _SETTING_OF_OPTION.items():
         if options.get(option) is not None:
             changes[key] = options[option]
-    return load_settings(options["config"], changes)
+    return load_settings(options["config"], changes, options["context"].obj)
 
 
 def _print(metrics: dict[str, Any]) -> None:

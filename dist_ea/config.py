@@ -64,6 +64,11 @@ class RetrievalSettings(Section):
     shard_size: PositiveInt = 65536
 
 
+class CollectiveSettings(Section):
+    adapt: bool = True
+    same_iris: bool = True
+
+
 class RuntimeSettings(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32"] = "auto"
@@ -77,17 +82,18 @@ class BenchmarkSettings(Section):
     remove_relations: Percent = 0
     remove_attributes: Percent = 0
     candidates: Literal["all", "test"] = "all"
-    seed_share: Annotated[float, Field(gt=0, lt=1)] | None = None
+    seed_share: Share | None = None
     partial: bool | None = None
 
 
 class Settings(Section):
-    model: Literal["none", "roadea"] = "roadea"
-    match: Literal["nearest"] = "nearest"
+    model: Literal["none", "roadea"] = "none"
+    match: Literal["collective", "nearest"] = "collective"
     threshold: Annotated[float, Field(ge=-1, le=1)] | None = None
     many: bool = False
     random_seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     name_attributes: tuple[str, ...] = ()
+    collective: CollectiveSettings = CollectiveSettings()
     encoder: EncoderSettings = EncoderSettings()
     roadea: RoadEASettings = RoadEASettings()
     training: TrainingSettings = TrainingSettings()
@@ -96,13 +102,18 @@ class Settings(Section):
     benchmark: BenchmarkSettings = BenchmarkSettings()
 
 
-def load_settings(path: Path | None = None, changes: Mapping[str, Any] | None = None) -> Settings:
+def load_settings(
+    path: Path | None = None,
+    changes: Mapping[str, Any] | None = None,
+    defaults: Mapping[str, Any] | None = None,
+) -> Settings:
     """The defaults, then a YAML file, then changes by dotted key such as `roadea.gate`."""
-    tree: dict[str, Any] = {}
+    tree = dict(defaults or {})
     if path is not None:
         text = read_text(path)
         from_file = parse_yaml(text, str(path))
-        tree = _validated({} if from_file is None else from_file, f"{path}: ").model_dump()
+        chosen = _validated({} if from_file is None else from_file, f"{path}: ")
+        tree |= chosen.model_dump(exclude_unset=True)
     for key, value in (changes or {}).items():
         *sections, name = key.split(".")
         branch = tree

@@ -112,6 +112,7 @@ class Problem:
     target: Graph
     seeds: np.ndarray
     validation: np.ndarray
+    non_matches: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), dtype=np.int64))
 
     @property
     def known_links(self) -> np.ndarray:
@@ -126,6 +127,11 @@ class Problem:
 def positions(items: pa.Array, vocabulary: pa.Array) -> np.ndarray:
     """Where each item stands in the vocabulary, or -1."""
     return np.asarray(pc.index_in(items, value_set=vocabulary).fill_null(-1), dtype=np.int64)
+
+
+def is_among(links: np.ndarray, others: np.ndarray) -> np.ndarray:
+    keys = [rows[:, 0].astype(np.int64) << 32 | rows[:, 1] for rows in (links, others)]
+    return np.isin(keys[0], keys[1])
 
 
 def distinct_rows(rows: np.ndarray) -> np.ndarray:

@@ -1,12 +1,13 @@
-"""read -> encode -> train -> retrieve -> match. A rerun skips each stage that already finished."""
+"""read -> encode -> train -> retrieve -> weigh -> match. A rerun skips what already finished."""
 
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from dist_ea import store
 from dist_ea.config import Settings
@@ -14,13 +15,19 @@ from dist_ea.errors import InputError
 from dist_ea.formats import results
 from dist_ea.graph import Graph, Problem
 from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE
+from dist_ea.matching.decision import decide
 from dist_ea.matching.nearest import match_nearest
+from dist_ea.matching.verdicts import Verdicts
+from dist_ea.requirements import check_usable, uses_encoder
 from dist_ea.run_record import METRICS_FILE, RUN_FILE, write_record
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.memory import release_freed_memory
 from dist_ea.runtime.meter import Meter
 from dist_ea.store import Embeddings, Neighbours, Stage
 from dist_ea.terminal import notice
+
+if TYPE_CHECKING:
+    from dist_ea.features.values import ValueStore
 
 # More than are listed, so that the matcher sees ties and has targets left once seeds take theirs.
 _NEIGHBOURS = CANDIDATES_PER_SOURCE + 6
@@ -35,8 +42,12 @@ class Pipeline:
     executor: Executor
     records: dict[str, Record] = field(default_factory=dict)
 
-    def run(self, read: Callable[[], Problem], inputs: Record) -> tuple[Problem, Embeddings]:
-        """Only the first rank calls `read`, and nothing is written until it has passed."""
+    def run(self, read: Callable[[], Problem], inputs: Record) -> tuple[Problem, Embeddings | None]:
+        """Only the first rank calls `read`, and nothing is written until it has passed.
+
+        Returns the embeddings if they alone decided the links.
+        """
+        is_nearest = self.settings.match == "nearest"
         with ExitStack() as claim:
             with self._measured("read") as record:
                 graphs = self.executor.once(lambda: self._read(read, claim))
@@ -47,16 +58,23 @@ class Pipeline:
                 record |= {"folder": graphs.path.name, **sizes, "seeds": len(problem.known_links)}
             for side, size in sizes.items():
                 notice(f"  {side}: " + ", ".join(f"{n:,} {what}" for what, n in size.items()))
-            embeddings = self._embed(problem, graphs)
-            neighbours = self._retrieve(embeddings)
+            values, trained = self._value_store(problem), None
+            if is_nearest or self.settings.model != "none":
+                embeddings = self._embed(problem, graphs, values)
+                trained = embeddings, self._retrieve(embeddings)
+            found = (
+                trained[1]
+                if trained and is_nearest
+                else self._weigh(problem, graphs, values, trained)
+            )
             with self._measured("match") as record:
-                record |= self.executor.once(lambda: self._match(problem, neighbours))
+                record |= self.executor.once(lambda: self._match(problem, found))
             self.executor.once(lambda: self._finish(inputs))
-        return problem, embeddings
+        return problem, embeddings if is_nearest else None
 
     def _read(self, read: Callable[[], Problem], claim: ExitStack) -> Stage:
         problem = read()
-        _check_usable(problem, self.settings)
+        check_usable(problem, self.settings)
         claim.enter_context(store.claimed(self.folder))
         if any(self.folder.glob(f"fold-*/{RUN_FILE}")):
             raise InputError(f"{self.folder}: holds a benchmark's folds; give another folder")
@@ -66,13 +84,17 @@ class Pipeline:
             stage.finish({})
         return stage
 
-    def _embed(self, problem: Problem, graphs: Stage) -> Embeddings:
+    def _value_store(self, problem: Problem) -> "ValueStore | None":
         from dist_ea.features.values import ValueStore
+
+        cache = self.settings.encoder.cache or self.folder / "values"
+        return ValueStore(cache, self.settings) if uses_encoder(problem, self.settings) else None
+
+    def _embed(self, problem: Problem, graphs: Stage, values: "ValueStore | None") -> Embeddings:
         from dist_ea.training.stage import embed
 
-        settings, values, texts = self.settings, None, problem.values
-        if _uses_values(problem, settings):
-            values = ValueStore(settings.encoder.cache or self.folder / "values", settings)
+        settings, texts = self.settings, problem.values
+        if values:
             with self._measured("encode") as record:
                 record |= {"values": len(texts), "encoded": values.encode(texts, self.executor)}
 
@@ -94,15 +116,36 @@ class Pipeline:
         settings = self.settings.retrieval
         return Neighbours(self._stage("retrieve", (embeddings.folder.name, settings.backend), work))
 
-    def _match(self, problem: Problem, neighbours: Neighbours) -> Record:
-        alignment = match_nearest(
-            neighbours.targets.read(),
-            neighbours.cosines.read(),
-            problem.target.linkable,
-            problem.known_links,
-            self.settings.threshold,
-            self.settings.many,
+    def _weigh(
+        self,
+        problem: Problem,
+        graphs: Stage,
+        values: "ValueStore | None",
+        trained: tuple[Embeddings, Neighbours] | None,
+    ) -> Verdicts:
+        from dist_ea.matching.scorer import PRIOR
+        from dist_ea.matching.stage import weigh
+
+        def work(folder: Path) -> Record:
+            return weigh(problem, values, trained, Verdicts(folder), self.settings, self.executor)
+
+        choices = self.settings.model_dump(include={"collective", "many", "random_seed"})
+        evidence = (graphs.path.name, values and values.key, trained and trained[1].folder.name)
+        return Verdicts(
+            self._stage("weigh", (*evidence, choices, np.fromfile(PRIOR, np.uint8)), work)
         )
+
+    def _match(self, problem: Problem, found: Neighbours | Verdicts) -> Record:
+        threshold, many = self.settings.threshold, self.settings.many
+        if isinstance(found, Verdicts):
+            alignment = decide(found.pairs(), threshold, many)
+            results.write_schema(self.folder, found.schema())
+        else:
+            nearest = (found.targets.read(), found.cosines.read(), problem.target.linkable)
+            alignment = match_nearest(
+                *nearest, problem.known_links, threshold, many, problem.non_matches
+            )
+            (self.folder / results.SCHEMA).unlink(missing_ok=True)
         (self.folder / METRICS_FILE).unlink(missing_ok=True)
         results.write(self.folder, alignment, problem)
         return {"links": len(alignment.links.sources)}
@@ -139,27 +182,3 @@ class Pipeline:
 
 def _sizes(graph: Graph) -> dict[str, int]:
     return {"entities": graph.linkable, "edges": len(graph.edges), "values": len(graph.facts)}
-
-
-def _uses_values(problem: Problem, settings: Settings) -> bool:
-    """Values on one side alone have nothing to be compared with."""
-    has_values = len(problem.source.facts) > 0 and len(problem.target.facts) > 0
-    return has_values and settings.encoder.name != "none"
-
-
-def _check_usable(problem: Problem, settings: Settings) -> None:
-    if settings.retrieval.backend == "faiss" and find_spec("faiss") is None:
-        raise InputError("retrieval.backend: faiss is not installed; install the extra cpu or gpu")
-    has_edges = len(problem.source.edges) > 0 and len(problem.target.edges) > 0
-    if not _uses_values(problem, settings):
-        if settings.model == "none":
-            raise InputError("--model none needs an encoder, and values or names in both graphs")
-        if not has_edges:
-            raise InputError(
-                "nothing to compare: both graphs need edges, or values and an encoder for them"
-            )
-    if settings.model != "none" and (len(problem.known_links) < 2 or not len(problem.seeds)):
-        raise InputError(
-            "RoadEA needs at least two known links, one to train on and one to stop by; "
-            "give --seeds, or compare values alone with --model none"
-        )

@@ -1,25 +1,38 @@
 """The read stage: from the user's files to two graphs and their known links."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from dist_ea import formats
 from dist_ea.config import Settings
-from dist_ea.errors import InputError
+from dist_ea.errors import InputError, quoted
 from dist_ea.evaluation.metrics import without
 from dist_ea.features.names import with_names
 from dist_ea.formats.links import agrees_with_earlier
-from dist_ea.graph import Graph, Problem, Triples
+from dist_ea.graph import Graph, Problem, Triples, is_among
 
 NO_LINKS = np.zeros((0, 2), dtype=np.int64)
 
 
 def read_problem(
-    source: Path, target: Path, seeds: Path | None, validation: Path | None, settings: Settings
+    source: Path,
+    target: Path,
+    settings: Settings,
+    seeds: Path | None = None,
+    validation: Path | None = None,
+    non_matches: Path | None = None,
 ) -> Problem:
     graphs = [named_graph(formats.read_triples(path), path, settings) for path in (source, target)]
-    return with_links(graphs[0], graphs[1], seeds, validation, settings)
+    problem = with_links(graphs[0], graphs[1], seeds, validation, settings)
+    if non_matches is None:
+        return problem
+    refused = formats.read_links(non_matches).seeds(graphs[0], graphs[1], many=True)
+    for link in refused[is_among(refused, problem.known_links)][:1]:
+        ids = (quoted(graph.entities[end].as_py()) for graph, end in zip(graphs, link, strict=True))
+        raise InputError(f"{non_matches}: {' and '.join(ids)} are also given as a known link")
+    return replace(problem, non_matches=refused)
 
 
 def named_graph(triples: Triples, origin: Path, settings: Settings) -> Graph:

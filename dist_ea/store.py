@@ -23,6 +23,7 @@ from dist_ea.graph import TEXT, Graph, Problem
 FORMAT_VERSION = 1
 _OWNER_MARK = ".dist-ea"
 _VOCABULARIES = ("entities", "relations", "attributes", "values")
+_LINKS = ("seeds", "validation", "non_matches")
 
 
 @contextmanager
@@ -212,7 +213,7 @@ def load_problem(folder: Path) -> Problem:
         strings = {name: read_strings(folder / side / f"{name}.parquet") for name in _VOCABULARIES}
         return Graph(**strings, edges=numbers(f"{side}/edges"), facts=numbers(f"{side}/facts"))
 
-    return Problem(graph("source"), graph("target"), numbers("seeds"), numbers("validation"))
+    return Problem(graph("source"), graph("target"), *map(numbers, _LINKS))
 
 
 def _contents(problem: Problem) -> dict[str, Any]:
@@ -221,4 +222,4 @@ def _contents(problem: Problem) -> dict[str, Any]:
         for side, graph in (("source", problem.source), ("target", problem.target))
         for name in (*_VOCABULARIES, "edges", "facts")
     }
-    return graphs | {"seeds": problem.seeds, "validation": problem.validation}
+    return graphs | {name: getattr(problem, name) for name in _LINKS}

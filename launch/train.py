@@ -1,4 +1,4 @@
-"""`dist-ea align` for a launcher, such as:
+"""`dist-ea align` with RoadEA as the default model, for a launcher such as:
 
 torchrun --nproc_per_node 4 launch/train.py SOURCE TARGET --seeds FILE --out DIR
 """
@@ -8,4 +8,4 @@ import sys
 from dist_ea.cli import main
 
 if __name__ == "__main__":
-    main(["align", *sys.argv[1:]])
+    main(["align", *sys.argv[1:]], defaults={"model": "roadea"})

@@ -20,7 +20,13 @@ from dist_ea.graph import TEXT, Graph, Problem, Triples, triple_table
 ROOT = Path(__file__).parent.parent
 EXAMPLE = Path(dist_ea.__file__).parent / "example"
 COMMAND = [sys.executable, "-m", "dist_ea"]
-QUICK = {"roadea.width": 32, "training.max_epochs": 40, "training.steps_per_check": 20}
+QUICK = {
+    "model": "roadea",
+    "match": "nearest",
+    "roadea.width": 32,
+    "training.max_epochs": 40,
+    "training.steps_per_check": 20,
+}
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]

@@ -27,6 +27,7 @@ def without_model(larger, encoder):
     return [
         *graphs,
         "--model=none",
+        "--match=nearest",
         f"--encoder={encoder}",
         "--device=cpu",
         "--set=runtime.precision=float32",
@@ -123,6 +124,32 @@ def test_torchrun_ranks_give_the_same_result(without_model, in_process, tmp_path
     result = run_isolated(*torchrun(2, *without_model, f"--out={tmp_path}"))
     assert result.returncode == 0, result.stderr
     assert_same_result(tmp_path, in_process)
+
+
+def test_the_collective_matcher_gives_the_same_links_everywhere(encoder, tmp_path):
+    dist_ea.generate(entities=2000, out=tmp_path / "pair")
+    arguments = [tmp_path / "pair/source.nt", tmp_path / "pair/target.nt", "--model=none"]
+    arguments += [f"--encoder={encoder}", "--device=cpu", "--set=runtime.precision=float32"]
+    commands = {
+        "here": [*COMMAND, "align", *arguments],
+        "ray": [*COMMAND, "align", *arguments, "--ray=local", "--workers=2"],
+        "ranks": torchrun(2, *arguments),
+    }
+    for name, command in commands.items():
+        result = run_isolated(*command, f"--out={tmp_path / name}")
+        assert result.returncode == 0, result.stderr
+        assert stages_of(tmp_path / name)["weigh"]["encoded"] > 1024
+        assert links_of(tmp_path / name) == links_of(tmp_path / "here") != []
+
+
+def test_the_launcher_trains_roadea_unless_told_otherwise(align_arguments, tmp_path):
+    (tmp_path / "other.yaml").write_text("threshold: 0.6")
+    (tmp_path / "none.yaml").write_text("model: none")
+    command = [sys.executable, ROOT / "launch/train.py", *align_arguments, "--encoder=none"]
+    command += ["--device=cpu", "--set=training.max_epochs=1", f"--out={tmp_path}/run"]
+    for config, trains in (("other.yaml", True), ("none.yaml", False)):
+        assert run_isolated(*command, f"--config={tmp_path / config}").returncode == 0
+        assert ("train" in stages_of(tmp_path / "run")) == trains
 
 
 def on_two_nodes(ranks, *arguments_of_nodes):

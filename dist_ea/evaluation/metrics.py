@@ -4,9 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from dist_ea.graph import is_among
 from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE, TIE, ScoredPairs
 
 _DEGREE_BOUNDS = (0, 2, 4, 8, 16, np.inf)
+_BINS = 10
 
 
 def rank_metrics(ranks: np.ndarray) -> dict[str, float]:
@@ -42,6 +44,14 @@ def link_metrics(
     }
 
 
+def calibration_error(links: ScoredPairs, gold: np.ndarray, seeds: np.ndarray) -> float:
+    """The mean gap between confidence and precision, over ten bins of equal width."""
+    links = links.where(~is_among(links.ends(), seeds))
+    bins = (links.confidences * _BINS).astype(int).clip(0, _BINS - 1)
+    gaps = np.bincount(bins, links.confidences - is_among(links.ends(), gold))
+    return float(np.abs(gaps).sum() / max(1, len(bins)))
+
+
 def ranks_among(candidates: ScoredPairs, gold: np.ndarray) -> np.ndarray:
     """Each gold link's rank in a candidate list, behind all that it ties with."""
     starts = np.searchsorted(candidates.sources, gold[:, 0])
@@ -58,8 +68,4 @@ def ranks_among(candidates: ScoredPairs, gold: np.ndarray) -> np.ndarray:
 
 
 def without(links: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return links[~np.isin(_keys(links), _keys(others))]
-
-
-def _keys(links: np.ndarray) -> np.ndarray:
-    return links[:, 0].astype(np.int64) * 2**32 + links[:, 1]
+    return links[~is_among(links, others)]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -25,27 +26,27 @@ class Protocol:
 
     def folds(self) -> list[int]:
         chosen = self.settings.benchmark.fold
-        known = (
-            [*range(1, _RANDOM_FOLDS + 1)] if self.seed_share else [*self.dataset.published_folds]
-        )
+        is_published = self.seed_share is None
+        known = [*(self.dataset.published_folds if is_published else range(1, _RANDOM_FOLDS + 1))]
         if chosen != "all" and chosen not in known:
             raise InputError(f"--fold {chosen}: {self.dataset.folder} has only {known}")
         return known if chosen == "all" else [chosen]
 
     def problem(self, fold: int) -> Problem:
         source, target = (self._reduced(side, fold) for side in (0, 1))
-        if self.seed_share:
+        if self.seed_share is not None:
             return Problem(source, target, self._random_split(fold)[0], NO_LINKS)
         folder = self.dataset.published_folds[fold]
-        validation = path if (path := folder / "valid_links").exists() else None
+        validation = self._validation_file(fold) if self.settings.match == "nearest" else None
         return with_links(source, target, folder / "train_links", validation, self.settings)
 
     def test_links(self, fold: int) -> np.ndarray:
-        if self.seed_share:
+        if self.seed_share is not None:
             links = self._random_split(fold)[1]
         else:
-            path = self.dataset.published_folds[fold] / "test_links"
-            links = formats.read_links(path).gold(*self.graphs)
+            paths = [self.dataset.published_folds[fold] / "test_links", self._validation_file(fold)]
+            parts = [formats.read_links(path).gold(*self.graphs) for path in paths if path]
+            links = distinct_rows(np.concatenate(parts))
         if not len(links := without(links, self.problem(fold).known_links)):
             raise InputError(f"{self.dataset.folder}: no test links are left once seeds are taken")
         return links
@@ -63,15 +64,21 @@ class Protocol:
     def seed_share(self) -> float | None:
         """None where the published folds are used."""
         usual = None if self.dataset.published_folds else _USUAL_SEED_SHARE
-        return self.settings.benchmark.seed_share or usual
+        chosen = self.settings.benchmark.seed_share
+        return usual if chosen is None else chosen
 
     @property
     def is_partial(self) -> bool:
         partial = self.settings.benchmark.partial
         return self.dataset.has_partial_gold if partial is None else partial
 
+    def _validation_file(self, fold: int) -> Path | None:
+        """The collective matcher would take these as seeds, so it is scored on them instead."""
+        path = self.dataset.published_folds[fold] / "valid_links"
+        return path if path.exists() else None
+
     def _random_split(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
-        assert self.seed_share
+        assert self.seed_share is not None
         files = [formats.read_links(path) for path in self.dataset.link_files]
         links = distinct_rows(np.concatenate([file.gold(*self.graphs) for file in files]))
         links = np.random.default_rng([self.settings.random_seed, fold]).permutation(links)

@@ -8,8 +8,15 @@ import numpy as np
 
 from dist_ea import formats
 from dist_ea.errors import InputError
-from dist_ea.evaluation.metrics import link_metrics, rank_metrics, ranks_among, without
+from dist_ea.evaluation.metrics import (
+    calibration_error,
+    link_metrics,
+    rank_metrics,
+    ranks_among,
+    without,
+)
 from dist_ea.formats import results
+from dist_ea.graph import Problem
 from dist_ea.run_record import problem_of
 
 HEADLINE = ("hits_at_1", "hits_at_5", "hits_at_10", "mrr", "precision", "recall", "f1")
@@ -22,13 +29,20 @@ def score_run(run: Path, gold_file: Path, partial: bool) -> dict[str, Any]:
         raise InputError(f"{gold_file}: every link here was a seed, so there is nothing to score")
     ranked = rank_metrics(ranks_among(results.read_candidates(run, problem), gold))
     ranked["mrr_at_10"] = ranked.pop("mrr")
-    linked = link_metrics(results.read_links(run, problem), gold, problem.known_links, partial)
     return {
         **ranked,
-        **linked,
+        **score_links(run, problem, gold, partial),
         "gold_links": len(gold),
         "gold": "partial" if partial else "complete",
     }
+
+
+def score_links(run: Path, problem: Problem, gold: np.ndarray, partial: bool) -> dict[str, float]:
+    links = results.read_links(run, problem)
+    scores = link_metrics(links.ends(), gold, problem.known_links, partial)
+    if not partial:
+        scores["calibration_error"] = calibration_error(links, gold, problem.known_links)
+    return scores
 
 
 def over_folds(folds: dict[int, dict[str, Any]]) -> dict[str, Any]:

@@ -1,10 +1,10 @@
-"""A benchmark: a folder in OpenEA's or DBP15K's layout."""
+"""A benchmark: a folder in OpenEA's or DBP15K's layout, or one of source, target and gold."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from dist_ea.errors import InputError
-from dist_ea.formats import dbp15k, openea
+from dist_ea.formats import dbp15k, openea, read_triples
 from dist_ea.graph import Triples
 
 
@@ -28,7 +28,11 @@ def read(folder: Path) -> Dataset:
         source, target = (openea.read_side(folder, side) for side in "12")
         folds = openea.published_folds(folder)
         return Dataset(folder, source, target, [folder / "ent_links"], folds, False)
+    named = [sorted(folder.glob(f"{name}.*")) for name in ("source", "target", "gold")]
+    if all(len(paths) == 1 for paths in named):
+        source, target = (read_triples(path) for [path] in named[:2])
+        return Dataset(folder, source, target, named[2], {}, False)
     raise InputError(
         f"{folder}: not a benchmark; expected rel_triples_1 or attr_triples_1 (OpenEA), "
-        "or ent_ids_1 (DBP15K)"
+        "ent_ids_1 (DBP15K), or one each of source.*, target.* and gold.*"
     )

@@ -1,4 +1,4 @@
-"""`links.tsv` and `candidates.parquet`, in the user's own ids."""
+"""`links.tsv`, `candidates.parquet` and `schema.tsv`, in the user's own ids."""
 
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from dist_ea.graph import TEXT, Problem, positions
 from dist_ea.matching.alignment import Alignment, ScoredPairs
 from dist_ea.store import replacing
 
-LINKS, CANDIDATES = "links.tsv", "candidates.parquet"
+LINKS, CANDIDATES, SCHEMA = "links.tsv", "candidates.parquet", "schema.tsv"
+_NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$"
 
 
 def write(run: Path, alignment: Alignment, problem: Problem) -> None:
@@ -29,12 +30,26 @@ def write(run: Path, alignment: Alignment, problem: Problem) -> None:
         text.write_text("\n".join(lines), encoding="utf-8")
 
 
-def read_links(run: Path, problem: Problem) -> np.ndarray:
+def write_schema(run: Path, schema: pa.Table) -> None:
+    rows = [schema.column_names, *(row.values() for row in schema.to_pylist())]
+    with replacing(run / SCHEMA) as draft:
+        lines = ("\t".join(map(_cell, row)) + "\n" for row in rows)
+        draft.write_text("".join(lines), encoding="utf-8")
+
+
+def _cell(content: object) -> str:
+    """On one line, and not a formula to a spreadsheet. A table's headings can be any text."""
+    text = " ".join(str(content).split())
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", '"')) else text
+
+
+def read_links(run: Path, problem: Problem) -> ScoredPairs:
     lines = Lines.read(run / LINKS).after(1)
-    sources, targets, _ = lines.fields("source", "target", "confidence")
+    sources, targets, confidences = lines.fields("source", "target", "confidence")
     links = np.stack(_numbered(sources, targets, problem), axis=1)
     lines.require((links >= 0).all(axis=1), "this link is not between entities of the run")
-    return links
+    lines.require(pc.match_substring_regex(confidences, _NUMBER), "the confidence is not a number")
+    return ScoredPairs(links[:, 0], links[:, 1], np.asarray(confidences.cast(pa.float64())))
 
 
 def read_candidates(run: Path, problem: Problem) -> ScoredPairs:

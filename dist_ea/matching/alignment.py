@@ -17,12 +17,33 @@ class ScoredPairs:
     targets: np.ndarray
     confidences: np.ndarray
 
+    @classmethod
+    def sorted(
+        cls, sources: np.ndarray, targets: np.ndarray, confidences: np.ndarray
+    ) -> "ScoredPairs":
+        return cls(sources, targets, confidences).where(
+            np.lexsort((targets, -confidences, sources))
+        )
+
     def where(self, keep: np.ndarray) -> "ScoredPairs":
         return ScoredPairs(self.sources[keep], self.targets[keep], self.confidences[keep])
 
     def places(self) -> np.ndarray:
         """Each pair's place among those of its source, from 1."""
         return np.arange(len(self.sources)) - np.searchsorted(self.sources, self.sources) + 1
+
+    def ends(self) -> np.ndarray:
+        return np.stack([self.sources, self.targets], axis=1)
+
+    def clear_winners(self, groups: np.ndarray) -> np.ndarray:
+        """Which pairs beat all others of their group. Only ids could break a tie: none wins."""
+        order = np.lexsort((-self.confidences, groups))
+        groups, scores = groups[order], self.confidences[order]
+        same_group = groups[1:] == groups[:-1]
+        wins = np.ones(len(order), dtype=bool)
+        wins[order[1:][same_group]] = False
+        wins[order[:-1][same_group & (scores[:-1] - scores[1:] <= TIE)]] = False
+        return wins
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dist_ea.graph import is_among
 from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE, TIE, Alignment, ScoredPairs
 
 
@@ -12,37 +13,29 @@ def match_nearest(
     seeds: np.ndarray,
     threshold: float | None,
     many: bool,
+    non_matches: np.ndarray | None = None,
 ) -> Alignment:
     """`targets` and `cosines` have a row for each source, best first."""
     sources = np.repeat(np.arange(len(targets)), targets.shape[1])
     found = ScoredPairs(sources, targets.ravel(), cosines.ravel().clip(-1, 1))
     # Only an entity of which nothing is known has a cosine of exactly zero.
     found = found.where(found.confidences != 0)
+    if non_matches is not None:
+        found = found.where(~is_among(found.ends(), non_matches))
     free = found.where(~np.isin(found.sources, seeds[:, 0]))
     if not many:
         free = free.where(~np.isin(free.targets, seeds[:, 1]))
     # More targets may tie with the last one found, so it cannot be a clear winner.
     if targets.shape[1] < target_count:
         free = free.where(free.confidences > cosines[free.sources, -1] + TIE)
-    links = free.where(_clear_winners(free.sources, free.confidences))
+    links = free.where(free.clear_winners(free.sources))
     if not many:
-        links = links.where(_clear_winners(links.targets, links.confidences))
+        links = links.where(links.clear_winners(links.targets))
     if threshold is not None:
         links = links.where(links.confidences >= threshold - TIE)
     return Alignment(
         _with_seeds(links, seeds), found.where(found.places() <= CANDIDATES_PER_SOURCE)
     )
-
-
-def _clear_winners(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Which rows beat all others of their group. A tie has no winner: only ids could break it."""
-    order = np.lexsort((-scores, groups))
-    groups, scores = groups[order], scores[order]
-    same_group = groups[1:] == groups[:-1]
-    wins = np.ones(len(order), dtype=bool)
-    wins[order[1:][same_group]] = False
-    wins[order[:-1][same_group & (scores[:-1] - scores[1:] <= TIE)]] = False
-    return wins
 
 
 def _with_seeds(links: ScoredPairs, seeds: np.ndarray) -> ScoredPairs:

@@ -1,0 +1,100 @@
+"""The prior scorer, tuned to two graphs by seeds that the search was not told about.
+
+Every seed has a partner, so seeds can teach which candidate is right, but not how often none is.
+That is kept as the prior judged it.
+"""
+
+import copy
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dist_ea.matching.pairs import Pairs
+from dist_ea.matching.scorer import Scorer
+from dist_ea.matching.search import Round
+from dist_ea.matching.sparse import entries
+
+FEWEST_TEACHERS = 200
+_HELD_OUT_SHARE, _MOST_TEACHERS = 0.25, 4000
+_ROUNDS_KEPT = 3
+_PLAUSIBLE = 5e-4
+_STEPS, _LEARNING_RATE, _LOYALTY = 40, 1e-3, 2.0
+
+
+@dataclass
+class Adaptation:
+    anchors: Pairs
+    teachers: Pairs
+    _rounds: list[Round] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls, seeds: Pairs, teachers: Pairs | None, random: np.random.Generator
+    ) -> "Adaptation | None":
+        """None if there are too few seeds."""
+        if teachers is None:
+            count = min(_MOST_TEACHERS, _HELD_OUT_SHARE * len(seeds))
+            teachers = seeds.where(random.permutation(len(seeds)) < count)
+        if len(teachers) < FEWEST_TEACHERS:
+            return None
+        return cls(seeds.where(entries(teachers.matrix(), *seeds.ends) == 0), teachers)
+
+    def observe(self, finished: Round) -> None:
+        self._rounds = [*self._rounds, finished][-_ROUNDS_KEPT:]
+
+    def taught(self, prior: Scorer) -> Scorer:
+        lessons = [_Lesson.of(finished, self.teachers, prior) for finished in self._rounds]
+        scorer = copy.deepcopy(prior)
+        optimizer = torch.optim.Adam(scorer.parameters(), _LEARNING_RATE)
+        for step in range(_STEPS):
+            optimizer.zero_grad()
+            lessons[step % len(lessons)].loss(scorer).backward()
+            optimizer.step()
+        return scorer
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    """The candidates of the teachers' entities, and of as many others, grouped by entity."""
+
+    table: Tensor
+    rivalry: Tensor
+    rows: Tensor
+    groups: Tensor
+    answers: Tensor  # the places in `rows` of the teachers' own pairs
+    masses: Tensor  # by the prior, for each group
+
+    @classmethod
+    def of(cls, finished: Round, teachers: Pairs, prior: Scorer) -> "_Lesson":
+        pairs = finished.pairs
+        is_plausible = finished.probabilities >= _PLAUSIBLE
+        rows, groups = [], []
+        for side, (ends, taught) in enumerate(zip(pairs.ends, teachers.ends, strict=True)):
+            is_chosen = np.arange(pairs.shape[side]) < len(teachers)
+            is_chosen[taught] = True
+            rows.append(np.flatnonzero(is_chosen[ends] & is_plausible))
+            groups.append(2 * ends[rows[-1]] + side)
+        used, places = np.unique(np.concatenate(rows), return_inverse=True)
+        members = torch.from_numpy(np.unique(np.concatenate(groups), return_inverse=True)[1])
+        is_answer = entries(teachers.matrix(), *pairs.ends)[used[places]] > 0
+        rivalry = prior.rivalry(pairs, prior.summaries(finished.features, len(pairs)))[used]
+        table = prior.table(finished.features, used).contiguous()
+        answers = torch.from_numpy(np.flatnonzero(is_answer))
+        lesson = cls(table, rivalry, torch.from_numpy(places), members, answers, torch.zeros(0))
+        with torch.no_grad():
+            return replace(lesson, masses=lesson._chances(prior)[1])
+
+    def loss(self, scorer: Scorer) -> Tensor:
+        chances, masses = self._chances(scorer)
+        shares = chances[self.answers] / masses[self.groups[self.answers]]
+        drift = (masses.sqrt() - self.masses.sqrt()).square().sum()
+        return (_LOYALTY * drift - shares.log().sum()) / max(1, len(self.answers))
+
+    def _chances(self, scorer: Scorer) -> tuple[Tensor, Tensor]:
+        """Of each row, alone and among its rivals, and their sums for each group."""
+        summaries = scorer.summarised(self.table)
+        logits = scorer.alone(summaries).squeeze(1), scorer.verdict(summaries, self.rivalry)
+        chances = torch.stack(logits, 1).sigmoid().index_select(0, self.rows) + 1e-6
+        return chances, torch.zeros_like(chances).index_add(0, self.groups, chances) + 1e-9

@@ -1,0 +1,124 @@
+"""Evidence from single values, and from the attributes that are found to correspond.
+
+For each two such attributes, the odds of a similarity are its share among the links so far over
+its share among their rivals, as in Fellegi and Sunter's model.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from dist_ea.matching.lexicon import lexicon
+from dist_ea.matching.pairs import Beliefs, Features, Pairs
+from dist_ea.matching.sparse import entries, matrix_of, places_in_groups, scaled
+from dist_ea.matching.tokens import Tokens
+from dist_ea.matching.value_pairs import ValuePairs
+
+_LINKS_READ = 5000
+_LEVELS = np.array([0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.98], dtype=np.float32)
+_SMOOTHING = 4
+_LEAST_AGREEMENT, _SHARE_OF_BEST = 0.03, 0.6
+_LEAST_WORTH = 0.15
+_HOLDERS_OF_A_CATEGORY = 8
+
+
+@dataclass(frozen=True)
+class AttributeSchema:
+    """The attributes that correspond, best first."""
+
+    sources: np.ndarray
+    targets: np.ndarray
+    agreements: np.ndarray  # how much more alike their values are on links than by chance
+    links: np.ndarray
+    shape: tuple[int, int]
+
+    def worth(self) -> list[np.ndarray]:
+        """A weight for each attribute of each side."""
+        weights = [np.full(size, _LEAST_WORTH, dtype=np.float32) for size in self.shape]
+        for of_side, attributes in zip(weights, (self.sources, self.targets), strict=True):
+            np.maximum.at(of_side, attributes, self.agreements / self.agreements.max(initial=0))
+        return weights if len(self.sources) else [np.ones_like(part) for part in weights]
+
+
+class Attributes:
+    def __init__(self, tokens: Tokens, sizes: tuple[int, int], counts: tuple[int, int]) -> None:
+        self._values, self._counts = ValuePairs(tokens, sizes), counts
+        is_category = tokens.holders >= _HOLDERS_OF_A_CATEGORY
+        self._categories = [
+            scaled(matrix_of(*facts.T[::2], 1, (size, len(is_category))), columns=is_category)
+            for facts, size in zip(tokens.facts, sizes, strict=True)
+        ]
+
+    def learn(self, beliefs: Beliefs) -> None:
+        self._values.synonyms = lexicon(self._categories[0], self._categories[1], beliefs)
+        links, weights = beliefs.sure(_LINKS_READ)
+        strangers = Pairs(links.sources, np.roll(links.targets, 1), links.shape)
+        seen, sums = self._totals(links, weights)
+        both = seen.tocoo()
+        rows, columns, counts = both.row, both.col, both.data
+        chance_seen, chance_sums = (
+            entries(totals, rows, columns) for totals in self._totals(strangers, weights)
+        )
+        excess = entries(sums, rows, columns) - counts * chance_sums / (chance_seen + 1)
+        agreements = excess / (counts + _SMOOTHING)
+        keep = np.zeros(len(counts), dtype=bool)
+        for attributes, size in zip((rows, columns), self._counts, strict=True):
+            best = np.zeros(size, dtype=np.float32)
+            np.maximum.at(best, attributes, excess)
+            keep |= (excess >= _SHARE_OF_BEST * best[attributes]) & (
+                places_in_groups(attributes, excess) < 3
+            )
+        kept = np.flatnonzero(keep & (agreements >= _LEAST_AGREEMENT))
+        kept = kept[np.argsort(-excess[kept], kind="stable")]
+        self.schema = AttributeSchema(
+            rows[kept], columns[kept], agreements[kept], counts[kept], self._counts
+        )
+
+    def features(self, pairs: Pairs, beliefs: Beliefs) -> Features:
+        schema = self.schema
+        count = len(schema.sources)
+        slots = matrix_of(schema.sources, schema.targets, np.arange(count) + 1, self._counts)
+        features, (pair, rows, columns, similarity) = self._values.compared(pairs, slots)
+        slot = entries(slots, rows, columns).astype(np.int64) - 1
+        cell = slot * (len(_LEVELS) + 1) + np.searchsorted(_LEVELS, similarity)
+        chance = entries(beliefs.matrix, *pairs.ends)[pair]
+
+        def levels(weights: np.ndarray) -> np.ndarray:
+            shape = (count, len(_LEVELS) + 1)
+            return np.bincount(cell, weights, shape[0] * shape[1]).reshape(shape)
+
+        def summed(weights: np.ndarray) -> np.ndarray:
+            return np.bincount(pair, weights, len(pairs)).astype(np.float32)
+
+        def highest(values: np.ndarray) -> np.ndarray:
+            found = np.zeros(len(pairs), dtype=np.float32)
+            np.maximum.at(found, pair, values.astype(np.float32))
+            return found
+
+        rivals = levels(1 - chance) + 0.5
+        rivals /= rivals.sum(axis=1, keepdims=True)
+        links = levels(chance) + _SMOOTHING * rivals
+        links /= links.sum(axis=1, keepdims=True)
+        odds = np.log(links / rivals).ravel()[cell]
+        surprise = -np.log(links.cumsum(axis=1)).ravel()[cell]
+        weights = schema.agreements[slot]
+        return features | {
+            "attribute odds": np.arcsinh(summed(odds) / 2),
+            "attributes for": np.log1p(summed(np.maximum(odds, 0))),
+            "attributes against": np.log1p(summed(np.maximum(-odds, 0))),
+            "best attribute": np.log1p(highest(odds)),
+            "most surprising attribute": np.log1p(highest(surprise)),
+            "attribute surprise": np.log1p(np.maximum(summed(surprise), 0)),
+            "attributes compared": np.log1p(summed(weights)),
+            "attribute likeness": summed(weights * similarity) / (summed(weights) + 0.01),
+            "first attribute": summed((slot == 0) * similarity),
+        }
+
+    def _totals(self, pairs: Pairs, weights: np.ndarray) -> list[sparse.csr_array]:
+        """For each two attributes: the pairs that have both, and their summed similarity."""
+        _, (pair, rows, columns, similarity) = self._values.compared(pairs, None)
+        return [
+            matrix_of(rows, columns, weights[pair] * factor, self._counts)
+            for factor in (1, similarity)
+        ]

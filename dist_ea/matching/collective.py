@@ -1,0 +1,127 @@
+"""The collective matcher: cheap evidence first, then the encoder for what is still in doubt."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from scipy import sparse
+
+from dist_ea.config import CollectiveSettings
+from dist_ea.graph import Problem, positions
+from dist_ea.matching.adaptation import Adaptation
+from dist_ea.matching.alignment import ScoredPairs
+from dist_ea.matching.evidence import Evidence
+from dist_ea.matching.pairs import Found, Pairs
+from dist_ea.matching.same_iris import same_iris
+from dist_ea.matching.scorer import Scorer
+from dist_ea.matching.search import Round, Search
+from dist_ea.matching.side import Side
+from dist_ea.matching.sparse import matrix_of, strongest
+from dist_ea.matching.vectors import Vectors
+
+_BEYOND_DOUBT = 0.99
+_VALUES_ENCODED_PER_ENTITY = 2
+_USUAL_LENGTH = 60
+
+
+@dataclass(frozen=True)
+class ModelEvidence:
+    """In the graphs' own numbers."""
+
+    embeddings: tuple[np.ndarray, np.ndarray]
+    nearest_targets: np.ndarray
+    unseen_links: np.ndarray  # the known links that the model was not trained on
+
+
+class CollectiveMatcher:
+    """Call `settle`; with an encoder, `doubtful_values` and `reconsider`; then `finish`."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        settings: CollectiveSettings,
+        scorer: Scorer,
+        *,
+        many: bool = False,
+        random_seed: int = 0,
+        model: ModelEvidence | None = None,
+        on_round: Callable[[Round], None] = lambda _: None,
+    ) -> None:
+        random = np.random.default_rng(random_seed)
+        self.sides = Side.of(problem.source, random), Side.of(problem.target, random)
+        self.evidence = Evidence(self.sides, self.numbered(same_iris(problem, settings)))
+        self._search = Search(self.evidence, scorer, self.numbered(problem.non_matches), many)
+        self._seeds, self._on_round = self.numbered(problem.known_links), on_round
+        teachers = None
+        if model is not None:
+            self.evidence.vectors["model"] = self._vectors_of(model)
+            teachers = self.numbered(model.unseen_links)
+        self.adaptation = Adaptation.of(self._seeds, teachers, random) if settings.adapt else None
+
+    def settle(self) -> None:
+        anchors = self.adaptation.anchors if self.adaptation else self._seeds
+        for finished in self._search.rounds(anchors):
+            if self.adaptation:
+                self.adaptation.observe(finished)
+            self._on_round(finished)
+
+    def doubtful_values(self) -> pa.Array:
+        """The few values that say most about each entity whose partner is not clear."""
+        beliefs = self._search.beliefs
+        clear = beliefs.pairs.where(beliefs.probabilities >= _BEYOND_DOUBT)
+        held = []
+        for side, facts, ends, worth in zip(
+            self.sides, self.evidence.tokens.facts, clear.ends, self.evidence.worth, strict=True
+        ):
+            entities, attributes, values = side.facts.T
+            lengths = np.asarray(pc.utf8_length(side.values))
+            is_wordy = np.asarray(pc.match_substring_regex(side.values, r"\pL\pL|\p{Han}"))
+            weights = (is_wordy / np.maximum(lengths / _USUAL_LENGTH, 1))[values]
+            weights *= self.evidence.tokens.rarity[facts[:, 2]] * worth[attributes]
+            weights *= ~np.isin(entities, ends) & ~side.is_holder[entities]
+            by_value = matrix_of(entities, values, weights, (len(side), len(side.values)))
+            by_value.eliminate_zeros()
+            held.append(strongest(by_value, _VALUES_ENCODED_PER_ENTITY))
+        used = [
+            side.values.take(np.unique(h.indices)) for side, h in zip(self.sides, held, strict=True)
+        ]
+        texts = pc.unique(pa.concat_arrays(used))
+        self.doubtful = [
+            sparse.csr_array(
+                (h.data, positions(side.values, texts)[h.indices], h.indptr),
+                (len(side), len(texts)),
+            )
+            for side, h in zip(self.sides, held, strict=True)
+        ]
+        return texts if all(map(len, used)) else texts[:0]
+
+    def reconsider(self, value_vectors: np.ndarray, device: torch.device) -> None:
+        self.evidence.vectors["encoder"] = Vectors.of_values(self.doubtful, value_vectors, device)
+        self.settle()
+
+    def finish(self) -> ScoredPairs:
+        """Every pair that was weighed, with its last probability, in the graphs' own numbers."""
+        if self.adaptation:
+            self._search.scorer = self.adaptation.taught(self._search.scorer)
+            self.adaptation = None
+            self.settle()
+        pairs, probabilities = self._search.verdicts()
+        sources, targets = (
+            side.originals[ends] for side, ends in zip(self.sides, pairs.ends, strict=True)
+        )
+        return ScoredPairs.sorted(sources, targets, probabilities)
+
+    def numbered(self, links: np.ndarray) -> Pairs:
+        return Pairs.of([self._ends(*links.T)], (len(self.sides[0]), len(self.sides[1])))
+
+    def _ends(self, sources: np.ndarray, targets: np.ndarray) -> Found:
+        return self.sides[0].numbers(sources), self.sides[1].numbers(targets)
+
+    def _vectors_of(self, model: ModelEvidence) -> Vectors:
+        nearest = model.nearest_targets
+        found = self._ends(np.arange(len(nearest)).repeat(nearest.shape[1]), nearest.ravel())
+        rows = self.sides[0].originals, self.sides[1].originals
+        return Vectors(rows, model.embeddings, [found])

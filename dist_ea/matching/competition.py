@@ -1,0 +1,44 @@
+"""What the one-partner rule says about each pair, by belief propagation over the matching."""
+
+import numpy as np
+
+from dist_ea.matching.pairs import Pairs
+from dist_ea.matching.sparse import best_rivals, kernel
+
+COMPETITION_WIDTH = 8
+_PASSES = 10
+_HIGHEST_SCORE = 15.0
+
+
+def competition(pairs: Pairs, scores: np.ndarray) -> np.ndarray:
+    """For each pair, how strongly other pairs claim its two ends. Scores are log odds."""
+    scores = scores.clip(-_HIGHEST_SCORE, _HIGHEST_SCORE)
+    odds = np.exp(scores.astype(np.float64))
+    claims = np.log(_claims(*pairs.ends, *pairs.shape, odds)).astype(np.float32)
+    marginals = scores - claims[0] - claims[1]
+    rivals = [
+        best_rivals(ends, values, -_HIGHEST_SCORE)
+        for values in (scores, marginals)
+        for ends in pairs.ends
+    ]
+    return np.arcsinh(np.stack([scores, marginals, *claims, *rivals], axis=1) / 2)
+
+
+@kernel
+def _claims(
+    sources: np.ndarray, targets: np.ndarray, source_count: int, target_count: int, odds: np.ndarray
+) -> np.ndarray:
+    """The odds that each end has for its other partners, or for none, were this pair absent."""
+    claims = np.ones((2, len(odds)))
+    for _ in range(_PASSES):
+        # Both sides move at once, so that neither is favoured.
+        of_source, of_target = np.ones(source_count), np.ones(target_count)
+        for pair in range(len(odds)):
+            of_source[sources[pair]] += odds[pair] / claims[1, pair]
+            of_target[targets[pair]] += odds[pair] / claims[0, pair]
+        for pair in range(len(odds)):
+            claims[0, pair], claims[1, pair] = (
+                max(1.0, of_source[sources[pair]] - odds[pair] / claims[1, pair]),
+                max(1.0, of_target[targets[pair]] - odds[pair] / claims[0, pair]),
+            )
+    return claims

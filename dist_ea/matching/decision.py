@@ -1,0 +1,31 @@
+"""From probabilities to links."""
+
+import numpy as np
+
+from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE, Alignment, ScoredPairs
+
+MORE_LIKELY_THAN_NOT = 0.5
+
+
+def decide(weighed: ScoredPairs, threshold: float | None, many: bool) -> Alignment:
+    """The seeds are among the weighed pairs, at 1."""
+    links = weighed.where(
+        weighed.confidences >= (MORE_LIKELY_THAN_NOT if threshold is None else threshold)
+    )
+    return Alignment(
+        links if many else _one_to_one(links),
+        weighed.where(weighed.places() <= CANDIDATES_PER_SOURCE),
+    )
+
+
+def _one_to_one(pairs: ScoredPairs) -> ScoredPairs:
+    """The surest first."""
+    is_link, rows = np.zeros(len(pairs.sources), dtype=bool), np.arange(len(pairs.sources))
+    while True:
+        left = pairs.where(rows)
+        wins = left.clear_winners(left.sources) & left.clear_winners(left.targets)
+        if not wins.any():
+            return pairs.where(is_link)
+        is_link[rows[wins]] = True
+        is_taken = np.isin(left.sources, left.sources[wins])
+        rows = rows[~(is_taken | np.isin(left.targets, left.targets[wins]))]

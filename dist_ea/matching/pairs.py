@@ -1,0 +1,116 @@
+"""Candidate pairs, and what a round believes about them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from dist_ea.matching.sparse import matrix_of, scaled, strongest, top_products
+
+Features = dict[str, np.ndarray | float]
+Found = tuple[np.ndarray, np.ndarray]  # sources and targets, in any order
+
+_PARTNERS_PASSED_ON = 4
+_LEAST_PASSED_ON = 0.02
+_SETTLED = 0.98
+_SURE = 0.5
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Each once, sorted by source and then by target."""
+
+    sources: np.ndarray
+    targets: np.ndarray
+    shape: tuple[int, int]
+
+    @classmethod
+    def of(cls, parts: Iterable[Found], shape: tuple[int, int]) -> "Pairs":
+        keys = np.concatenate([rows.astype(np.int64) * shape[1] + others for rows, others in parts])
+        keys.sort()
+        return cls.of_keys(keys[np.diff(keys, prepend=-1) > 0], shape)
+
+    @classmethod
+    def of_keys(cls, keys: np.ndarray, shape: tuple[int, int]) -> "Pairs":
+        sources, targets = np.divmod(keys, shape[1])
+        return cls(sources.astype(np.int32), targets.astype(np.int32), shape)
+
+    @property
+    def keys(self) -> np.ndarray:
+        return self.sources.astype(np.int64) * self.shape[1] + self.targets
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    @property
+    def ends(self) -> Found:
+        return self.sources, self.targets
+
+    def where(self, keep: np.ndarray) -> "Pairs":
+        return Pairs(self.sources[keep], self.targets[keep], self.shape)
+
+    def matrix(self, weights: np.ndarray | float = 1) -> sparse.csr_array:
+        return matrix_of(self.sources, self.targets, weights, self.shape)
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """The probability of each pair, with the seeds at 1."""
+
+    pairs: Pairs
+    probabilities: np.ndarray
+    # Near 0 for a pair that rests on one neighbour, to which it then only echoes that one's belief.
+    firmness: np.ndarray
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """The likely pairs alone."""
+        is_likely = self.probabilities >= _LEAST_PASSED_ON
+        likely = self.pairs.where(is_likely).matrix(self.probabilities[is_likely])
+        return strongest(likely, _PARTNERS_PASSED_ON)
+
+    @cached_property
+    def firm_matrix(self) -> sparse.csr_array:
+        return self.matrix.multiply(self.pairs.matrix(self.firmness)).tocsr()
+
+    @cached_property
+    def matched(self) -> Found:
+        """For each side, the probability that an entity has a partner."""
+        return masses(self.matrix)
+
+    @cached_property
+    def is_open(self) -> Found:
+        """For each side, which entities have no clear partner yet."""
+        sources, targets = (np.ones(size, dtype=bool) for size in self.pairs.shape)
+        settled = self.pairs.where(self.probabilities >= _SETTLED)
+        sources[settled.sources] = targets[settled.targets] = False
+        return sources, targets
+
+    def sure(self, limit: int) -> tuple[Pairs, np.ndarray]:
+        """An even sample of the pairs that are more likely than not, and their probabilities."""
+        rows = np.flatnonzero(self.probabilities > _SURE)
+        rows = rows[:: len(rows) // limit + 1]
+        return self.pairs.where(rows), self.probabilities[rows]
+
+
+def masses(matrix: sparse.csr_array) -> Found:
+    return np.minimum(matrix.sum(axis=1), 1), np.minimum(matrix.sum(axis=0), 1)
+
+
+def nearest(
+    vectors: tuple[sparse.csr_array, sparse.csr_array],
+    asking: Found,
+    offered: Found,
+    count: int,
+    budget: int,
+) -> list[Found]:
+    """For each entity that asks, the offered ones of the other side with the largest products."""
+    found = []
+    for side, other in ((0, 1), (1, 0)):
+        rows = np.flatnonzero(asking[side])
+        postings = scaled(vectors[other], rows=offered[other]).T.tocsr()
+        best = top_products(vectors[side][rows], postings, count, budget)
+        found.append((best.col, rows[best.row]) if side else (rows[best.row], best.col))
+    return found

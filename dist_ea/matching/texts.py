@@ -1,0 +1,102 @@
+"""Evidence from all of an entity's values together, whichever attributes hold them."""
+
+import numpy as np
+from scipy import sparse
+
+from dist_ea.matching.lexicon import lexicon
+from dist_ea.matching.pairs import Beliefs, Features, Found, Pairs, nearest
+from dist_ea.matching.side import Side
+from dist_ea.matching.sparse import matrix_of, norms, overlaps, scaled, strongest, unit_rows
+from dist_ea.matching.tokens import Tokens
+
+_MOST_VALUES, _MOST_TOKENS = 64, 512
+_ECHO = 0.25
+_SEARCH_BUDGET = 1500
+_CANDIDATES = {"letters": 3, "stretches": 3, "words": 3, "sounds": 2, "values": 2, "translated": 3}
+
+
+class Texts:
+    def __init__(self, tokens: Tokens, sizes: tuple[int, int], worth: list[np.ndarray]) -> None:
+        """`worth` weighs each side's attributes."""
+        self.held = [
+            strongest(_held(facts, tokens, size, weights), _MOST_VALUES)
+            for facts, size, weights in zip(tokens.facts, sizes, worth, strict=True)
+        ]
+        self._information = [norms(scaled(held, columns=tokens.information)) for held in self.held]
+        self._unique = [
+            np.mean(
+                _sizes(
+                    scaled(held, columns=np.bincount(held.indices, minlength=held.shape[1]) == 1)
+                )[_sizes(held) > 0]
+                > 0
+            )
+            if held.nnz
+            else 0
+            for held in self.held
+        ]
+        self._views = {}
+        for name, vectors in tokens.vectors.items():
+            source, target = (strongest(held @ vectors, _MOST_TOKENS) for held in self.held)
+            self._views[name] = unit_rows(source), unit_rows(target)
+
+    def translate(self, beliefs: Beliefs) -> None:
+        source, target = self._views["words"]
+        translated = source.sign() @ lexicon(source, target, beliefs)
+        rarity = np.log1p(target.shape[0] / (target.sign().sum(axis=0) + 1))
+        self._views["translated"] = unit_rows(scaled(translated, columns=rarity)), target
+
+    def candidates(self, asking: Found, offered: Found) -> list[Found]:
+        return [
+            found
+            for name, count in _CANDIDATES.items()
+            for found in nearest(self._views[name], asking, offered, count, _SEARCH_BUDGET)
+        ]
+
+    def features(self, pairs: Pairs) -> Features:
+        features: Features = {}
+        shared = {}
+        for name, vectors in self._views.items():
+            features[name], *shared[name] = overlaps(*vectors, *pairs.ends)
+        for side, name in enumerate(("source", "target")):
+            ends = pairs.ends[side]
+            features |= {
+                **{f"{name} {view} shared": shared[view][side] for view in ("letters", "words")},
+                f"{name} digits missed": _sizes(self._views["digits"][side]).clip(0, 1)[ends]
+                - shared["digits"][side],
+                f"{name} value count": np.log1p(_sizes(self.held[side]))[ends],
+                f"{name}s with a value of their own": float(self._unique[side]),
+                f"{name} information": np.log1p(self._information[side])[ends],
+            }
+        features["translated words shared"] = shared["translated"][1]
+        features["shared information"] = np.log1p(
+            np.sqrt(self._information[0][pairs.sources] * self._information[1][pairs.targets])
+            * features["words"]
+        )
+        return features
+
+
+def echoes(side: Side, facts: np.ndarray, tokens: Tokens) -> np.ndarray:
+    """Holders of synonyms and the like. Searched by their text, they would rival their owners."""
+    is_echo = np.zeros(len(side), dtype=bool)
+    owners, relations, holders = side.edges[side.is_holder[side.edges[:, 2]]].T
+    if len(holders):
+        held = matrix_of(*facts.T[::2], 1, (len(side), len(tokens.texts)))
+        own = (held - matrix_of(owners, holders, 1, (len(side), len(side))) @ held).maximum(0)
+        _, repeated, _ = overlaps(
+            *(unit_rows(values @ tokens.vectors["letters"]) for values in (held, own)),
+            holders,
+            owners,
+        )
+        is_echo[holders] = (np.bincount(relations, repeated - _ECHO) > 0)[relations]
+    return is_echo
+
+
+def _held(facts: np.ndarray, tokens: Tokens, size: int, worth: np.ndarray) -> sparse.csr_array:
+    """Entities by values."""
+    entities, attributes, values = facts.T
+    weights = tokens.rarity[values] * worth[attributes]
+    return matrix_of(entities, values, weights, (size, len(tokens.texts)))
+
+
+def _sizes(matrix: sparse.csr_array) -> np.ndarray:
+    return np.diff(matrix.indptr).astype(np.float32)

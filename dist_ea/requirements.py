@@ -1,0 +1,47 @@
+"""What a problem must offer for the chosen model and matcher to have anything to go by."""
+
+from importlib.util import find_spec
+
+from dist_ea.config import Settings
+from dist_ea.errors import InputError
+from dist_ea.graph import Problem
+from dist_ea.matching.same_iris import same_iris
+
+
+def uses_encoder(problem: Problem, settings: Settings) -> bool:
+    return _has_values(problem) and settings.encoder.name != "none"
+
+
+def check_usable(problem: Problem, settings: Settings) -> None:
+    has_edges = len(problem.source.edges) > 0 and len(problem.target.edges) > 0
+    if settings.model == "none" and settings.match == "collective":
+        if _has_values(problem) or len(same_iris(problem, settings.collective)):
+            return
+        if not has_edges:
+            raise InputError("nothing to compare: both graphs need edges, or both need values")
+        if not len(problem.known_links):
+            raise InputError(
+                "nothing to start from: give --seeds, or values or names in both graphs"
+            )
+        return
+    if settings.retrieval.backend == "faiss" and find_spec("faiss") is None:
+        raise InputError("retrieval.backend: faiss is not installed; install the extra cpu or gpu")
+    if not uses_encoder(problem, settings):
+        if settings.model == "none":
+            raise InputError(
+                "--match nearest needs a --model, or an encoder and values or names in both graphs"
+            )
+        if not has_edges:
+            raise InputError(
+                "nothing to compare: both graphs need edges, or values and an encoder for them"
+            )
+    if settings.model != "none" and (len(problem.known_links) < 2 or not len(problem.seeds)):
+        raise InputError(
+            "RoadEA needs at least two known links, one to train on and one to stop by; "
+            "give --seeds, or align without a model (--model none)"
+        )
+
+
+def _has_values(problem: Problem) -> bool:
+    """Values on one side alone have nothing to be compared with."""
+    return len(problem.source.facts) > 0 and len(problem.target.facts) > 0

@@ -1,0 +1,112 @@
+"""What a scorer meets while it aligns an exercise, with the right answers."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from exercises import RealPair, generated_exercise
+from stand_ins import encoded, trained_model
+
+from dist_ea.config import CollectiveSettings
+from dist_ea.matching.collective import CollectiveMatcher
+from dist_ea.matching.pairs import Features, Pairs
+from dist_ea.matching.scorer import Scorer
+from dist_ea.matching.search import Round
+from dist_ea.matching.sparse import entries
+
+_ROUNDS_KEPT, _ROWS_KEPT = 4, 25_000
+_EASY, _SHARE_OF_EASY_KEPT = 0.002, 0.05
+_EVERY_REAL = 10
+
+
+@dataclass
+class Lesson:
+    """One round. `rows` are the pairs to train on; the others only compete with them."""
+
+    pairs: Pairs
+    names: list[str]
+    table: np.ndarray
+    rows: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, seen: Round, labels: np.ndarray, random: np.random.Generator) -> "Lesson":
+        """A label is NaN where the answer is unknown."""
+        chances = np.where(np.abs(labels - seen.probabilities) < _EASY, _SHARE_OF_EASY_KEPT, 1)
+        is_kept = (random.random(len(labels)) < chances) & ~np.isnan(labels)
+        share = min(1, _ROWS_KEPT / max(1, is_kept.sum()))
+        # Small graphs count for more than their share of the rows, and large ones for less.
+        weights = np.clip((len(labels) / 20_000) ** -0.4, 0.3, 3) / chances / share
+        is_trained = is_kept & (random.random(len(labels)) < share)
+        is_kept |= seen.probabilities >= _EASY / 4
+        names = list(seen.features)
+        table = Scorer(names).table(seen.features, np.flatnonzero(is_kept)).half().numpy()
+        trained = (np.flatnonzero(is_trained[is_kept]), labels[is_trained], weights[is_trained])
+        return cls(seen.pairs.where(is_kept), names, table, *trained)
+
+    def widened(self, names: list[str]) -> torch.Tensor:
+        columns = np.zeros((len(names), len(self.table)), dtype=np.float16)
+        columns[[names.index(name) for name in self.names]] = self.table.T
+        return torch.from_numpy(columns).T
+
+
+class Guesser(Scorer):
+    """Starts the first generation: it knows most of the answers, and is sometimes wrong."""
+
+    gold: Pairs
+
+    def probabilities(self, pairs: Pairs, features: Features) -> np.ndarray:
+        luck = np.random.default_rng(0).random(len(pairs), dtype=np.float32)
+        return np.where(entries(self.gold.matrix(), *pairs.ends) > 0, luck**0.4, luck**60 * 0.6)
+
+
+def lessons_of(number: int, scorer_file: Path | None, real: Path | None) -> list[Lesson]:
+    """Makes up exercise `number`, and aligns it."""
+    torch.set_num_threads(1)
+    random = np.random.default_rng(number)
+    if real and number % _EVERY_REAL == 0:
+        exercise = _real_pair(real).exercise(random)
+    else:
+        exercise = generated_exercise(random)
+    scorer = Scorer.load(scorer_file) if scorer_file else Guesser(["none"])
+    rounds: list[Round] = []
+    matcher = CollectiveMatcher(
+        exercise.problem,
+        CollectiveSettings(adapt=False),
+        scorer,
+        many=random.random() < 0.05,
+        model=trained_model(exercise, random) if random.random() < 0.15 else None,
+        on_round=rounds.append,
+    )
+    gold = matcher.numbered(exercise.gold)
+    if isinstance(scorer, Guesser):
+        scorer.gold = gold
+    matcher.settle()
+    if matcher.evidence.has_values and random.random() < 0.6 and len(matcher.doubtful_values()):
+        matcher.reconsider(encoded(matcher, gold, random), torch.device("cpu"))
+    # The first round starts the search and the last gives its answer.
+    chances = np.ones(len(rounds))
+    chances[[0, -1]] = 5, 100
+    count = min(_ROUNDS_KEPT, len(rounds))
+    chosen = random.choice(len(rounds), count, replace=False, p=chances / chances.sum())
+    return [
+        Lesson.of(rounds[i], _labels(rounds[i].pairs, gold, matcher), random)
+        for i in chosen
+        if len(rounds[i].pairs)
+    ]
+
+
+def _labels(pairs: Pairs, gold: Pairs, matcher: CollectiveMatcher) -> np.ndarray:
+    """The gold is silent on whether two holders of one synonym are the same thing."""
+    is_unknown = np.ones(len(pairs), dtype=bool)
+    for side, ends, linked in zip(matcher.sides, pairs.ends, gold.ends, strict=True):
+        is_unknown &= side.is_holder[ends] & ~np.isin(ends, linked)
+    return np.where(is_unknown, np.nan, entries(gold.matrix(), *pairs.ends))
+
+
+@cache
+def _real_pair(folder: Path) -> RealPair:
+    return RealPair(folder)

@@ -1,0 +1,64 @@
+"""Cheap imitations of an encoder and a trained model, from useless to good.
+
+A real encoder makes nothing of made-up words, and training a model for each exercise takes hours.
+"""
+
+import numpy as np
+from exercises import Exercise
+from scipy import sparse
+
+from dist_ea.graph import Graph
+from dist_ea.matching.collective import CollectiveMatcher, ModelEvidence
+from dist_ea.matching.pairs import Pairs
+from dist_ea.matching.sparse import matrix_of, overlaps, unit_rows
+from dist_ea.matching.vectors import unit
+
+_WIDTH = 96
+
+
+def encoded(matcher: CollectiveMatcher, gold: Pairs, random: np.random.Generator) -> np.ndarray:
+    """Vectors for the doubtful values. Like spellings are close, and so are some translations."""
+    tokens, (sources, targets) = matcher.evidence.tokens, matcher.doubtful
+    views = sparse.hstack([tokens.vectors["letters"], tokens.vectors["words"]], format="csr")
+    spelled = unit(views @ random.standard_normal((views.shape[1], _WIDTH), dtype=np.float32))
+    held = [unit_rows(side) for side in matcher.evidence.texts.held]
+    meanings = [unit(side @ spelled) for side in held]
+    # An encoder adds to spelling only as far as the two graphs are in different languages.
+    alike = overlaps(held[0] @ views, held[1] @ views, *gold.ends)[0].sum() / (2 * len(gold) + 1)
+    understood = random.random(len(gold)) < random.uniform(0.3, 1.3) * (0.9 - 1.3 * alike)
+    meanings[1][gold.targets[understood]] = meanings[0][gold.sources[understood]]
+    vectors = unit(sources.T @ meanings[0] + targets.T @ meanings[1])
+    topics = np.tanh(3 * vectors[:, :6] * _WIDTH**0.5) @ random.standard_normal((6, _WIDTH))
+    noise = unit(random.standard_normal(vectors.shape)) * random.lognormal(
+        0, 0.6, (len(vectors), 1)
+    )
+    return vectors + random.uniform(0.2, 1) * unit(topics) + random.uniform(0.2, 1.1) * noise
+
+
+def trained_model(exercise: Exercise, random: np.random.Generator) -> ModelEvidence | None:
+    """Each seed gets a random vector, which spreads along the edges."""
+    problem = exercise.problem
+    if len(problem.seeds) < 10 or not (len(problem.source.edges) and len(problem.target.edges)):
+        return None
+    codes = random.standard_normal((len(problem.seeds), _WIDTH), dtype=np.float32)
+    source, target = (
+        _spread(graph, ends, codes, random)
+        for graph, ends in zip((problem.source, problem.target), problem.seeds.T, strict=True)
+    )
+    nearest = np.vstack(
+        [np.argpartition(-block @ target.T, 4)[:, :5] for block in np.array_split(source, 8)]
+    )
+    return ModelEvidence((source, target), nearest, problem.seeds[:0])
+
+
+def _spread(
+    graph: Graph, seeds: np.ndarray, codes: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    size = len(graph.entities)
+    adjacent = matrix_of(*graph.edges.T[::2], 1, (size, size))
+    states = np.zeros((size, _WIDTH), dtype=np.float32)
+    states[seeds], steps = codes, []
+    for _ in range(3):
+        states = unit((adjacent + adjacent.T) @ states)
+        steps.append(states + 0.03 * random.standard_normal(states.shape, dtype=np.float32))
+    return unit(np.hstack(steps))[: graph.linkable]

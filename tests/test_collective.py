@@ -176,7 +176,8 @@ def test_values_behind_blank_nodes_count_for_their_owner(tmp_path, nested):
 def test_a_synonym_counts_for_its_owner_and_does_not_take_its_place(tmp_path):
     terms = list(enumerate(np.reshape(words(120), (40, 3))))
     source = "@prefix : <http://s.example/> .\n" + "".join(
-        f':e{i} :label "{a} {b}" ; :also :h{i}, :k{i} . :h{i} :label "{b} {a}" . :k{i} :label "{c}" .\n'
+        f':e{i} :label "{a} {b}" ; :also :h{i}, :k{i} .\n'
+        f':h{i} :label "{b} {a}" . :k{i} :label "{c}" .\n'
         for i, (a, b, c) in terms
     )
     target = "@prefix : <http://t.example/> .\n" + "".join(

@@ -13,13 +13,17 @@ from dist_ea.formats import dataset
 from dist_ea.generation import generate
 from dist_ea.generation.noise import Style, retold
 from dist_ea.generation.recipe import Recipe
-from dist_ea.graph import TEXT, Graph, Problem, Triples, positions, triple_table
+from dist_ea.graph import Graph, Problem, Triples, positions, triple_table
 
 
 @dataclass(frozen=True)
 class Exercise:
     problem: Problem
     gold: np.ndarray
+
+    @property
+    def has_duplicates(self) -> bool:
+        return any(len(np.unique(ends)) < len(ends) for ends in self.gold.T)
 
     @classmethod
     def of(
@@ -33,24 +37,35 @@ class Exercise:
         gold = np.stack(numbers, axis=1)
         gold = random.permutation(gold[(gold >= 0).all(axis=1)])
         has_values = len(source.facts) > 0 and len(target.facts) > 0
-        share = random.choice(
-            [10 ** random.uniform(-2.2, -1), random.uniform(0.1, 0.4)], p=[0.35, 0.65]
+        share = (
+            10 ** random.uniform(-2.2, -1) if random.random() < 0.3 else random.uniform(0.1, 0.5)
         )
-        seeds = gold[
-            : 0 if has_values and random.random() < 0.6 else max(10, int(share * len(gold)))
-        ]
+        count = max(min(10, len(gold) // 3), int(share * len(gold)))
+        seeds = gold[: 0 if has_values and random.random() < 0.6 else count]
         for side in (0, 1):
             seeds = seeds[np.unique(seeds[:, side], return_index=True)[1]]
         return cls(Problem(source, target, seeds, seeds[:0]), gold)
 
 
 def generated_exercise(random: np.random.Generator) -> Exercise:
-    entities = int(10 ** random.uniform(2, 3.6))
+    entities = int(
+        10 ** (random.uniform(0.4, 2) if random.random() < 0.2 else random.uniform(2, 3.6))
+    )
     recipe = Recipe.varied(int(random.integers(10**6, 10**9)), entities)
     if random.random() < 0.12:
         recipe = _as_ontologies(recipe, random)
     elif random.random() < 0.4:
         recipe = replace(recipe, namesakes=0, homonyms=recipe.homonyms / 10)
+    if recipe.values_per_entity and random.random() < 0.15:
+        # Saying that nothing matches is hardest where both sides draw on the same communities.
+        overlap = max(0, random.uniform(-0.15, 0.1))
+        recipe = replace(
+            recipe, matched_share=overlap, topical_sides=0, siblings=random.uniform(0.1, 0.6)
+        )
+    if recipe.duplicates:
+        recipe = replace(recipe, duplicates=10 ** random.uniform(-2, -0.5))
+    if entities < 50:
+        recipe = replace(recipe, near_duplicates=recipe.near_duplicates / 3, size_ratio=1)
     pair = generate(recipe)
     return Exercise.of([pair.source, pair.target], pair.gold.columns, random)
 
@@ -90,23 +105,31 @@ class RealPair:
 
     def exercise(self, random: np.random.Generator) -> Exercise:
         count = len(self._names)
-        kind = random.choice(["edges", "both", "names"], p=[0.6, 0.3, 0.1])
-        is_in_world = random.random(count) < (1 if kind == "edges" else random.uniform(0.4, 1))
-        names = [self._names, retold(self._names, Style.varied(random), random)]
-        most_lost = random.choice([0, 0.15, 0.4], p=[0.3, 0.4, 0.3])
+        kind = random.choice(["edges", "both", "names"], p=[0.4, 0.45, 0.15])
+        share_of_world = random.uniform(
+            *{"edges": (1, 1), "both": (0.7, 1), "names": (0.3, 1)}[kind]
+        )
+        is_in_world = random.random(count) < share_of_world
+        lost = random.choice(
+            [0, random.uniform(0, 0.15), random.uniform(0.1, 0.45)], p=[0.25, 0.25, 0.5]
+        )
+        names = self._names, self._retold(random)
         sides = []
         for ids, edges, texts in zip(self._ends, self._edges, names, strict=True):
-            is_kept = is_in_world & (random.random(count) >= random.uniform(0, most_lost))
+            is_kept = is_in_world & (random.random(count) >= lost * random.uniform(0.4, 1))
             kept = ids.filter(is_kept)
-            is_inside = pc.and_(pc.is_in(edges["subject"], kept), pc.is_in(edges["object"], kept))
-            edges = edges.filter(is_inside)
-            edges = edges.filter(random.random(len(edges)) >= random.uniform(-0.2, 0.25))
-            facts = triple_table(ids, pa.repeat(pa.scalar("name", TEXT), count), texts).filter(
-                is_kept
-            )
+            edges = edges.filter(pc.and_(*(pc.is_in(ends, kept) for ends in edges.columns[::2])))
+            edges = edges.filter(random.random(len(edges)) >= random.uniform(-0.3, 0.2))
+            facts = triple_table(kept, pa.repeat("name", len(kept)), texts.filter(is_kept))
             sides.append(
                 Triples(
-                    edges[:0] if kind == "names" else edges, facts[:0] if kind == "edges" else facts
+                    edges[: 0 if kind == "names" else None], facts[: 0 if kind == "edges" else None]
                 )
             )
         return Exercise.of(sides, self._ends, random)
+
+    def _retold(self, random: np.random.Generator) -> pa.Array:
+        """Some sources do not qualify their names, as in "Paris, Texas"."""
+        is_bare = random.random(len(self._names)) < random.choice([0, 0.3, 1])
+        bare = pc.replace_substring_regex(self._names, r"( \(|, ).*$", "")
+        return retold(pc.if_else(is_bare, bare, self._names), Style.varied(random), random)

@@ -18,7 +18,7 @@ from dist_ea.matching.sparse import entries
 
 _ROUNDS_KEPT, _ROWS_KEPT = 4, 25_000
 _EASY, _SHARE_OF_EASY_KEPT = 0.002, 0.05
-_EVERY_REAL = 10
+_EVERY_REAL = 8
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Lesson:
         is_kept = (random.random(len(labels)) < chances) & ~np.isnan(labels)
         share = min(1, _ROWS_KEPT / max(1, is_kept.sum()))
         # Small graphs count for more than their share of the rows, and large ones for less.
-        weights = np.clip((len(labels) / 20_000) ** -0.4, 0.3, 3) / chances / share
+        weights = np.clip((len(labels) / 20_000) ** -0.4, 0.3, 6) / chances / share
         is_trained = is_kept & (random.random(len(labels)) < share)
         is_kept |= seen.probabilities >= _EASY / 4
         names = list(seen.features)
@@ -71,13 +71,15 @@ def lessons_of(number: int, scorer_file: Path | None, real: Path | None) -> list
         exercise = _real_pair(real).exercise(random)
     else:
         exercise = generated_exercise(random)
+    if not (exercise.problem.source.linkable and exercise.problem.target.linkable):
+        return []
     scorer = Scorer.load(scorer_file) if scorer_file else Guesser(["none"])
     rounds: list[Round] = []
     matcher = CollectiveMatcher(
         exercise.problem,
         CollectiveSettings(adapt=False),
         scorer,
-        many=random.random() < 0.05,
+        many=random.random() < (0.7 if exercise.has_duplicates else 0.02),
         model=trained_model(exercise, random) if random.random() < 0.15 else None,
         on_round=rounds.append,
     )

@@ -55,7 +55,7 @@ def _spread(
     graph: Graph, seeds: np.ndarray, codes: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
     size = len(graph.entities)
-    adjacent = matrix_of(*graph.edges.T[::2], 1, (size, size))
+    adjacent = matrix_of(graph.edges[:, 0], graph.edges[:, 2], 1, (size, size))
     states = np.zeros((size, _WIDTH), dtype=np.float32)
     states[seeds], steps = codes, []
     for _ in range(3):

@@ -24,8 +24,9 @@ _BATCH, _ORDERED_ROWS = 1024, 256
 # These are equal for all pairs of two graphs. Unblurred, they would tell the exercises apart.
 _OF_THE_WHOLE = r"edges kept|clear leads|letters of links|(sources|targets) matched|of their own"
 _MORE_IS_BETTER = (
-    r"^(letters|stretches|sounds|words|values|translated|best value|encoder|model|near|far)(,|$)"
-    r"|shared|found|telling|agreeing|odds|balance|likeness|same IRI|equal|best rare|first attribute"
+    r"^(letters|stretches|sounds|words|values|translated \w+|best value|near|far)(,|$)"
+    r"|^(encoder|model)|shared|found|telling|agreeing|odds|balance|likeness|same IRI|equal"
+    r"|best rare|first attribute"
 )
 _LESS_IS_BETTER = r"against|missed|conflicts|surpris"
 
@@ -38,7 +39,7 @@ def train(scorer: Scorer, lessons: list[Lesson], epochs: int) -> float:
     weights = torch.from_numpy(np.concatenate([lesson.weights for lesson in lessons])).float()
     weights /= weights.mean()
     scorer.low, scorer.high = table.amin(0).float(), table.amax(0).float()
-    blur = 0.05 * _matching(_OF_THE_WHOLE, scorer)
+    blur = 0.03 * _matching(_OF_THE_WHOLE, scorer)
     better = _matching(_MORE_IS_BETTER, scorer) - _matching(_LESS_IS_BETTER, scorer)
     noise = torch.randn(64 * _BATCH, len(blur)) * blur
     nudges = (torch.rand(noise.shape) < 0.1) * torch.rand(noise.shape) * better * scorer.deviation

@@ -17,10 +17,11 @@ from dist_ea.matching.search import Round
 from dist_ea.matching.sparse import entries
 
 FEWEST_TEACHERS = 200
-_HELD_OUT_SHARE, _MOST_TEACHERS = 0.25, 4000
-_ROUNDS_KEPT = 3
+_HELD_OUT_SHARE, _MOST_TEACHERS = 0.4, 4000
+_ROUNDS_KEPT = 2
 _PLAUSIBLE = 5e-4
-_STEPS, _LEARNING_RATE, _LOYALTY = 40, 1e-3, 2.0
+_EVERY_EXAMINER, _MOST_EXAMS, _PASSES_PER_EXAM = 4, 15, 4
+_LEARNING_RATE, _LOYALTY = 5e-4, 2.0
 
 
 @dataclass
@@ -45,14 +46,21 @@ class Adaptation:
         self._rounds = [*self._rounds, finished][-_ROUNDS_KEPT:]
 
     def taught(self, prior: Scorer) -> Scorer:
-        lessons = [_Lesson.of(finished, self.teachers, prior) for finished in self._rounds]
-        scorer = copy.deepcopy(prior)
+        """As it stood when it did best on the teachers that only examine it: perhaps untaught."""
+        examines = np.arange(len(self.teachers)) % _EVERY_EXAMINER == 0
+        lessons = [_Lesson.of(seen, self.teachers.where(~examines), prior) for seen in self._rounds]
+        exam = _Lesson.of(self._rounds[-1], self.teachers.where(examines), prior)
+        scorer, best, lowest = copy.deepcopy(prior), prior, exam.loss(prior).item()
         optimizer = torch.optim.Adam(scorer.parameters(), _LEARNING_RATE)
-        for step in range(_STEPS):
-            optimizer.zero_grad()
-            lessons[step % len(lessons)].loss(scorer).backward()
-            optimizer.step()
-        return scorer
+        for _ in range(_MOST_EXAMS):
+            for lesson in lessons * _PASSES_PER_EXAM:
+                optimizer.zero_grad()
+                lesson.loss(scorer).backward()
+                optimizer.step()
+            if (loss := exam.loss(scorer).item()) >= lowest:
+                break
+            best, lowest = copy.deepcopy(scorer), loss
+        return best
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,10 @@ class Attributes:
         self._values, self._counts = ValuePairs(tokens, sizes), counts
         is_category = tokens.holders >= _HOLDERS_OF_A_CATEGORY
         self._categories = [
-            scaled(matrix_of(*facts.T[::2], 1, (size, len(is_category))), columns=is_category)
+            scaled(
+                matrix_of(facts[:, 0], facts[:, 2], 1, (size, len(is_category))),
+                columns=is_category,
+            )
             for facts, size in zip(tokens.facts, sizes, strict=True)
         ]
 

@@ -63,7 +63,7 @@ class CollectiveMatcher:
 
     def settle(self) -> None:
         anchors = self.adaptation.anchors if self.adaptation else self._seeds
-        for finished in self._search.rounds(anchors):
+        for finished in self._search.rounds(anchors, is_last=not self.adaptation):
             if self.adaptation:
                 self.adaptation.observe(finished)
             self._on_round(finished)

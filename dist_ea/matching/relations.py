@@ -220,7 +220,7 @@ def _meetings(
 ) -> np.ndarray:
     """Walks the shorter list and searches the longer, so that a hub costs its rivals little."""
     found = []
-    mapped = [(0, 0, 0)]
+    mapped = [(np.int64(0), 0, 0)]
     ends = np.zeros(0, np.int32)
     for pair in range(start, stop):
         source, target = sources[pair], targets[pair]

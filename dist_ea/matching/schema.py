@@ -18,7 +18,7 @@ _LEAST_AGREEMENT, _LEAST_SUPPORT = 0.1, 2
 
 def schema_table(evidence: Evidence) -> pa.Table:
     source, target = evidence.sides
-    rows = []
+    rows: list[tuple[str, str, str, float, float]] = []
     if evidence.has_edges:
         found = evidence.relations.agreement().tocoo()
         supports = entries(evidence.relations.together, found.row, found.col)
@@ -35,8 +35,8 @@ def schema_table(evidence: Evidence) -> pa.Table:
             names = source.attributes[own], target.attributes[other]
             rows.append(("attribute", *names, agreement, support))
     kept = [
-        (*names, round(float(agreement), 3), int(np.rint(support)))
-        for *names, agreement, support in rows
+        (kind, own, other, round(float(agreement), 3), int(np.rint(support)))
+        for kind, own, other, agreement, support in rows
         if agreement >= _LEAST_AGREEMENT and np.rint(support) >= _LEAST_SUPPORT
     ]
     kept.sort(key=lambda row: (-row[3] * row[4], row))

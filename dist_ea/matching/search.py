@@ -14,8 +14,8 @@ MOST_ROUNDS = 30
 _FEWEST_ROUNDS = 2
 _ROUNDS_THAT_SEARCH_VALUES = (0, 1, 3, 6, 10, 15, 21)
 _CARRIED = 0.002
-_CALM, _STALLED = 0.01, 0.005
-_MEMORY = 0.3
+_CALM, _ROUGHLY_CALM, _STALLED = 0.01, 0.04, 0.005
+_MEMORY = 0.25
 _NEVER_CERTAIN = 0.99999
 
 
@@ -36,7 +36,7 @@ class Search:
         self._carried = refused.where(np.zeros(len(refused), dtype=bool))
         self._guesses = Beliefs(self._carried, np.zeros(0, np.float32), np.zeros(0, np.float32))
 
-    def rounds(self, seeds: Pairs) -> Iterator[Round]:
+    def rounds(self, seeds: Pairs, is_last: bool) -> Iterator[Round]:
         """A further call goes on from the beliefs that the last one reached."""
         self._seeds = seeds
         self._offered = self._all_but(seeds.where(np.full(len(seeds), not self._many)))
@@ -47,9 +47,11 @@ class Search:
             yield self._round(from_values=number in _ROUNDS_THAT_SEARCH_VALUES)
             totals.append(self.beliefs.matrix.sum())
             scale = totals[-1] - len(seeds) + 0.01 * min(seeds.shape) + 1
-            is_calm = abs(self.beliefs.matrix - before).sum() < _CALM * scale
+            is_calm = abs(self.beliefs.matrix - before).sum() < scale * (
+                _CALM if is_last else _ROUGHLY_CALM
+            )
             # A few pairs may swing for ever.
-            has_stalled = number >= 5 and totals[-1] - totals[-3] < _STALLED * scale
+            has_stalled = number >= 5 and abs(totals[-1] - totals[-3]) < _STALLED * scale
             if number + 1 >= _FEWEST_ROUNDS and (is_calm or has_stalled):
                 return
 
@@ -74,7 +76,7 @@ class Search:
         asking = offered if self._many and from_values else self.beliefs.is_open
         proposed = evidence.candidates(asking, offered, from_values)
         pairs = self._allowed(Pairs.of([self._carried.ends, *proposed], evidence.shape))
-        features = evidence.features(pairs)
+        features = evidence.features(pairs) | {"duplicates expected": self._many}
         probabilities = self.scorer.probabilities(pairs, features)
         self.scored.append((pairs, probabilities))
         self._carried = pairs.where(_worth_carrying(pairs, probabilities))

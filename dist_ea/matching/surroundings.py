@@ -18,10 +18,10 @@ from dist_ea.matching.sparse import (
 )
 from dist_ea.matching.vectors import cosines, unit
 
-_NEAR, _FAR, _PREDICATES = 256, 32, 32
+_NEAR, _FAR, _PREDICATES = 256, 64, 32
 _KINDS, _REGION_WIDTH, _REGION_STEPS = 16, 64, 3
-_WALK_BUDGET, _SEARCH_BUDGET = 600, 1000
-_FROM_NEAR, _FROM_OPEN = 5, 5
+_WALK_BUDGET, _SEARCH_BUDGET = 1500, 2000
+_FROM_NEAR, _FROM_OPEN = 5, 8
 
 
 class Surroundings:
@@ -33,7 +33,9 @@ class Surroundings:
         far = top_products(self.near, steps, _FAR + 1, _WALK_BUDGET)
         others = far.row != far.col
         self.far = matrix_of(far.row[others], far.col[others], far.data[others], far.shape)
-        attributes = matrix_of(*side.facts.T[:2], 1, (len(side), len(side.attributes)))
+        attributes = matrix_of(
+            side.facts[:, 0], side.facts[:, 1], 1, (len(side), len(side.attributes))
+        )
         counts = sparse.hstack([arcs.profiles(), attributes], format="csr")
         holders = np.bincount(counts.indices, minlength=counts.shape[1])
         counts.data = np.log1p(counts.data)

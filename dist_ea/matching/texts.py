@@ -12,7 +12,15 @@ from dist_ea.matching.tokens import Tokens
 _MOST_VALUES, _MOST_TOKENS = 64, 512
 _ECHO = 0.25
 _SEARCH_BUDGET = 1500
-_CANDIDATES = {"letters": 3, "stretches": 3, "words": 3, "sounds": 2, "values": 2, "translated": 3}
+_CANDIDATES = {
+    "letters": 3,
+    "stretches": 3,
+    "words": 3,
+    "sounds": 2,
+    "values": 2,
+    "translated words": 3,
+    "translated letters": 2,
+}
 
 
 class Texts:
@@ -22,28 +30,21 @@ class Texts:
             strongest(_held(facts, tokens, size, weights), _MOST_VALUES)
             for facts, size, weights in zip(tokens.facts, sizes, worth, strict=True)
         ]
-        self._information = [norms(scaled(held, columns=tokens.information)) for held in self.held]
-        self._unique = [
-            np.mean(
-                _sizes(
-                    scaled(held, columns=np.bincount(held.indices, minlength=held.shape[1]) == 1)
-                )[_sizes(held) > 0]
-                > 0
-            )
-            if held.nnz
-            else 0
-            for held in self.held
-        ]
+        self.information = [norms(scaled(held, columns=tokens.information)) for held in self.held]
         self._views = {}
         for name, vectors in tokens.vectors.items():
             source, target = (strongest(held @ vectors, _MOST_TOKENS) for held in self.held)
             self._views[name] = unit_rows(source), unit_rows(target)
 
     def translate(self, beliefs: Beliefs) -> None:
-        source, target = self._views["words"]
-        translated = source.sign() @ lexicon(source, target, beliefs)
-        rarity = np.log1p(target.shape[0] / (target.sign().sum(axis=0) + 1))
-        self._views["translated"] = unit_rows(scaled(translated, columns=rarity)), target
+        for name in ("words", "letters"):
+            source, target = self._views[name]
+            translated = strongest(source.sign() @ lexicon(source, target, beliefs), _MOST_TOKENS)
+            rarity = np.log1p(target.shape[0] / (target.sign().sum(axis=0) + 1))
+            self._views[f"translated {name}"] = (
+                unit_rows(scaled(translated, columns=rarity)),
+                target,
+            )
 
     def candidates(self, asking: Found, offered: Found) -> list[Found]:
         return [
@@ -64,12 +65,12 @@ class Texts:
                 f"{name} digits missed": _sizes(self._views["digits"][side]).clip(0, 1)[ends]
                 - shared["digits"][side],
                 f"{name} value count": np.log1p(_sizes(self.held[side]))[ends],
-                f"{name}s with a value of their own": float(self._unique[side]),
-                f"{name} information": np.log1p(self._information[side])[ends],
+                f"{name}s with a value of their own": _share_with_own_value(self.held[side]),
+                f"{name} information": np.log1p(self.information[side])[ends],
             }
-        features["translated words shared"] = shared["translated"][1]
+        features["translated words shared"] = shared["translated words"][1]
         features["shared information"] = np.log1p(
-            np.sqrt(self._information[0][pairs.sources] * self._information[1][pairs.targets])
+            np.sqrt(self.information[0][pairs.sources] * self.information[1][pairs.targets])
             * features["words"]
         )
         return features
@@ -80,13 +81,10 @@ def echoes(side: Side, facts: np.ndarray, tokens: Tokens) -> np.ndarray:
     is_echo = np.zeros(len(side), dtype=bool)
     owners, relations, holders = side.edges[side.is_holder[side.edges[:, 2]]].T
     if len(holders):
-        held = matrix_of(*facts.T[::2], 1, (len(side), len(tokens.texts)))
+        held = matrix_of(facts[:, 0], facts[:, 2], 1, (len(side), len(tokens.texts)))
         own = (held - matrix_of(owners, holders, 1, (len(side), len(side))) @ held).maximum(0)
-        _, repeated, _ = overlaps(
-            *(unit_rows(values @ tokens.vectors["letters"]) for values in (held, own)),
-            holders,
-            owners,
-        )
+        held, own = (unit_rows(values @ tokens.vectors["letters"]) for values in (held, own))
+        _, repeated, _ = overlaps(held, own, holders, owners)
         is_echo[holders] = (np.bincount(relations, repeated - _ECHO) > 0)[relations]
     return is_echo
 
@@ -96,6 +94,12 @@ def _held(facts: np.ndarray, tokens: Tokens, size: int, worth: np.ndarray) -> sp
     entities, attributes, values = facts.T
     weights = tokens.rarity[values] * worth[attributes]
     return matrix_of(entities, values, weights, (size, len(tokens.texts)))
+
+
+def _share_with_own_value(held: sparse.csr_array) -> float:
+    """Where namesakes abound within a graph, an equal name across graphs proves less."""
+    is_own = np.bincount(held.indices, minlength=held.shape[1]) == 1
+    return float(np.sum(held @ is_own > 0) / (np.sum(_sizes(held) > 0) + 1e-9))
 
 
 def _sizes(matrix: sparse.csr_array) -> np.ndarray:

@@ -28,6 +28,14 @@ class Facts(NamedTuple):
     values: np.ndarray
 
 
+class Values(NamedTuple):
+    letters: Rows
+    width: int
+    numbers: np.ndarray
+    rarity: np.ndarray
+    synonyms: Rows
+
+
 class ValuePairs:
     def __init__(self, tokens: Tokens, sizes: tuple[int, int]) -> None:
         self._facts = []
@@ -51,18 +59,17 @@ class ValuePairs:
         """
         letters = self._tokens.vectors["letters"]
         self.synonyms.sort_indices()
-        values = (
+        tokens, (left, right) = self._tokens, self._facts
+        values = Values(
             Rows.of(letters),
             letters.shape[1],
-            self._tokens.numbers,
-            self._tokens.rarity,
+            tokens.numbers,
+            tokens.rarity,
             Rows.of(self.synonyms),
         )
         choice = (wanted is None, Rows.of(letters if wanted is None else wanted))
         summaries, rows, similarities = in_threads(
-            lambda part: _compare(
-                part.start, part.stop, *pairs.ends, *self._facts, *values, *choice
-            ),
+            lambda part: _compare(part.start, part.stop, *pairs.ends, left, right, values, *choice),
             len(pairs),
         )
         return dict(zip(_SUMMARIES, summaries.T, strict=True)), [*rows.T, similarities]
@@ -76,14 +83,11 @@ def _compare(
     targets: np.ndarray,
     left: Facts,
     right: Facts,
-    letters: Rows,
-    width: int,
-    numbers: np.ndarray,
-    rarity: np.ndarray,
-    synonyms: Rows,
+    values: Values,
     wants_all: bool,
     wanted: Rows,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    letters, width, numbers, rarity, synonyms = values
     summaries = np.zeros((stop - start, len(_SUMMARIES)), np.float32)
     found, similarities = [], []
     spread = np.zeros((width, _MOST_FACTS), np.float32)

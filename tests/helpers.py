@@ -1,6 +1,7 @@
 """Small graphs and ways to run the command, shared by the tests."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -34,6 +35,11 @@ DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 
 def quick_settings(changes=None):
     return load_settings(changes={"runtime.device": "cpu", **QUICK, **(changes or {})})
+
+
+def plain(**changes):
+    """The defaults, without an encoder to download."""
+    return load_settings(changes={"encoder.name": "none", "runtime.device": "cpu", **changes})
 
 
 def quick_options():
@@ -142,3 +148,10 @@ def _isolation():
         and not subprocess.run([*prefix, "true"], capture_output=True).returncode
     )
     return prefix if works else []
+
+
+def real_data(name):
+    folder = Path(os.environ.get("DIST_EA_DATA", "absent"), name)
+    if not folder.exists():
+        pytest.skip(f"DIST_EA_DATA does not hold {name}")
+    return folder

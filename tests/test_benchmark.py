@@ -1,11 +1,9 @@
 import json
-import os
 import shutil
 import statistics
-from pathlib import Path
 
 import pytest
-from helpers import ROOT, quick_options, quick_settings, stages_of, twin_rows, write_rows
+from helpers import ROOT, quick_options, quick_settings, real_data, stages_of, twin_rows, write_rows
 
 import dist_ea
 from dist_ea.cli import main
@@ -118,13 +116,6 @@ def test_a_layout_without_folds_is_split_at_random_and_its_iri_names_can_be_drop
     assert len(protocol.problem(1).source.facts) == 200
     for part in ("names", "attributes"):
         assert len(protocol_of(tmp_path, without=[part]).problem(1).source.facts) == 0
-
-
-def real_data(name):
-    folder = Path(os.environ.get("DIST_EA_DATA", "absent"), name)
-    if not folder.exists():
-        pytest.skip(f"DIST_EA_DATA does not hold {name}")
-    return folder
 
 
 @pytest.mark.parametrize(

@@ -39,9 +39,13 @@ def beliefs_of(matrix):
     return Beliefs(Pairs(found.row, found.col, found.shape), found.data, np.ones_like(found.data))
 
 
+def side_of(graph, random):
+    return Side.of(graph, np.zeros(len(graph.entities), dtype=bool), random)
+
+
 def spelled(*values):
     facts = np.array([(i, 0, i) for i in range(len(values))])
-    texts, numbers = respelled(pa.array(values, TEXT), facts)
+    _, texts, numbers = respelled(pa.array(values, TEXT), facts)
     return texts.to_pylist(), numbers.tolist()
 
 
@@ -95,7 +99,7 @@ def test_meetings_are_all_the_arcs_whose_far_ends_may_be_partners(seed):
     random = np.random.default_rng(seed)
     names = [str(i) for i in range(6)]
     arcs = tuple(
-        Arcs(Side.of(graph_of(random.choice(names, (12, 3)).tolist(), listed=names), random))
+        Arcs(side_of(graph_of(random.choice(names, (12, 3)).tolist(), listed=names), random))
         for _ in range(2)
     )
     beliefs, pairs = beliefs_of(random_matrix(random, (6, 6))), all_pairs((6, 6))
@@ -166,8 +170,13 @@ def test_any_text_has_a_plain_spelling(values):
     assert not np.isinf(numbers).any()
 
 
+def test_only_so_many_parallel_edges_are_compared():
+    edges = [("a", f"r{i}", "b") for i in range(1000)] + [("a", "r0", "c"), ("b", "r0", "c")]
+    assert len(Arcs(side_of(graph_of(edges), np.random.default_rng(0))).owners) == 2 * (16 + 2)
+
+
 def test_blank_nodes_in_a_cycle_are_folded_once():
     edges = [("a", "p", "_:x"), ("_:x", "q", "_:y"), ("_:y", "q", "_:x"), ("_:y", "r", "b")]
-    side = Side.of(graph_of(edges, [("_:y", "v", "text")]), np.random.default_rng(0))
+    side = side_of(graph_of(edges, [("_:y", "v", "text")]), np.random.default_rng(0))
     assert (side.relations, side.attributes) == (["p q r"], ["p q v"])
     assert (len(side), len(side.edges), len(side.facts)) == (2, 1, 1)

@@ -1,11 +1,10 @@
 import csv
 import io
-import os
 from pathlib import Path
 
 import pyoxigraph as ox
 import pytest
-from helpers import graph_of, rows_of
+from helpers import graph_of, real_data, rows_of
 from hypothesis import example, given
 from hypothesis import strategies as st
 from test_formats import SAVED_AS, read
@@ -307,13 +306,6 @@ def test_a_faulty_alignment(tmp_path, cells, message):
         alignment(tmp_path, *cells).seeds(graph_of(listed=["#a"]), graph_of(listed=["#x"]), False)
 
 
-def published(name):
-    folder = Path(os.environ.get("DIST_EA_DATA", "absent"), name)
-    if not folder.exists():
-        pytest.skip(f"DIST_EA_DATA does not hold {name}")
-    return folder
-
-
 @pytest.mark.parametrize(
     ("name", "files", "sizes"),
     [
@@ -324,8 +316,8 @@ def published(name):
         ("tables/dblp_acm", "DBLP2.csv ACM.csv *Mapping.csv", (2616, 2294, 2224)),
     ],
 )
-def test_benchmarks_read_as_published(name, files, sizes):
-    *sides, links = (next(published(name).glob(file)) for file in files.split())
+def test_benchmarks_read_as_real_data(name, files, sizes):
+    *sides, links = (next(real_data(name).glob(file)) for file in files.split())
     source, target = (Graph.from_triples(formats.read_triples(path)) for path in sides)
     gold = formats.read_links(links).gold(source, target)
     assert (source.linkable, target.linkable, len(gold)) == sizes
@@ -334,5 +326,5 @@ def test_benchmarks_read_as_published(name, files, sizes):
 
 @pytest.mark.parametrize(("name", "text"), [("dblp_acm/DBLP2", "Nørvåg"), ("abt_buy/Abt", "®")])
 def test_published_tables_keep_their_accents(name, text):
-    facts = formats.read_triples(published(f"tables/{name}.csv")).facts
+    facts = formats.read_triples(real_data(f"tables/{name}.csv")).facts
     assert any(text in value for value in facts["object"].to_pylist())

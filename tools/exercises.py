@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from dist_ea import formats
 from dist_ea.features.names import readable_names
 from dist_ea.formats import dataset
-from dist_ea.generation import generate
+from dist_ea.generation import GeneratedPair, generate
 from dist_ea.generation.noise import Style, retold
 from dist_ea.generation.recipe import Recipe
 from dist_ea.graph import Graph, Problem, Triples, positions, triple_table
@@ -38,7 +38,9 @@ class Exercise:
         gold = random.permutation(gold[(gold >= 0).all(axis=1)])
         has_values = len(source.facts) > 0 and len(target.facts) > 0
         share = (
-            10 ** random.uniform(-2.2, -1) if random.random() < 0.3 else random.uniform(0.1, 0.5)
+            10 ** random.uniform(-2.2, -1)
+            if random.random() < 0.3
+            else random.uniform(0.1, 0.5) ** random.choice([1, 1, 1, 0.2])
         )
         count = max(min(10, len(gold) // 3), int(share * len(gold)))
         seeds = gold[: 0 if has_values and random.random() < 0.6 else count]
@@ -47,16 +49,16 @@ class Exercise:
         return cls(Problem(source, target, seeds, seeds[:0]), gold)
 
 
-def generated_exercise(random: np.random.Generator) -> Exercise:
-    entities = int(
-        10 ** (random.uniform(0.4, 2) if random.random() < 0.2 else random.uniform(2, 3.6))
-    )
+def generated_exercise(random: np.random.Generator, is_tiny: bool) -> Exercise:
+    entities = int(10 ** random.uniform(*((0, 1.8) if is_tiny else (1.8, 3.6))))
     recipe = Recipe.varied(int(random.integers(10**6, 10**9)), entities)
     if random.random() < 0.12:
         recipe = _as_ontologies(recipe, random)
     elif random.random() < 0.4:
         recipe = replace(recipe, namesakes=0, homonyms=recipe.homonyms / 10)
-    if recipe.values_per_entity and random.random() < 0.15:
+    if recipe.values_per_entity and random.random() < (0.4 if is_tiny else 0.18):
+        recipe = _as_clean_exports(recipe, random)
+    if recipe.values_per_entity and random.random() < (0.3 if is_tiny else 0.15):
         # Saying that nothing matches is hardest where both sides draw on the same communities.
         overlap = max(0, random.uniform(-0.15, 0.1))
         recipe = replace(
@@ -64,10 +66,56 @@ def generated_exercise(random: np.random.Generator) -> Exercise:
         )
     if recipe.duplicates:
         recipe = replace(recipe, duplicates=10 ** random.uniform(-2, -0.5))
-    if entities < 50:
+    if is_tiny:
         recipe = replace(recipe, near_duplicates=recipe.near_duplicates / 3, size_ratio=1)
     pair = generate(recipe)
+    if not recipe.edges_per_entity and random.random() < 0.2:
+        return _with_copies(pair, random)
     return Exercise.of([pair.source, pair.target], pair.gold.columns, random)
+
+
+def _with_copies(pair: GeneratedPair, random: np.random.Generator) -> Exercise:
+    """One table mentions each thing several times, as orders do their customers."""
+    facts, gold = [pair.target.facts], [pair.gold]
+    ids, style = pair.target.entities(), Style.varied(random, may_be_foreign=False)
+    copies = random.geometric(random.uniform(0.2, 0.8), len(ids)) - 1
+    copies[:] = random.integers(1, 6) if random.random() < 0.2 else copies
+    lost, is_exact = random.uniform(-0.2, 0.3), random.random() < 0.3
+    for copy in range(min(copies.max(initial=0), 12)):
+        copied = ids.filter(copies > copy)
+        rows = facts[0].filter(pc.is_in(facts[0]["subject"], copied))
+        rows = rows.filter(random.random(len(rows)) >= lost)
+        texts = rows["object"] if is_exact else retold(rows["object"], style, random)
+        facts.append(triple_table(_suffixed(rows["subject"], copy), rows["predicate"], texts))
+        links = gold[0].filter(pc.is_in(gold[0]["target"], copied))
+        gold.append(links.set_column(1, "target", _suffixed(links["target"], copy)))
+    target = Triples(facts=pa.concat_tables(facts))
+    return Exercise.of([pair.source, target], pa.concat_tables(gold).columns, random)
+
+
+def _suffixed(ids: pa.Array, number: int) -> pa.Array:
+    return pc.replace_substring_regex(ids, "(.)$", rf"\1-{number}")
+
+
+def _as_clean_exports(recipe: Recipe, random: np.random.Generator) -> Recipe:
+    """Both sides spell all values alike, so one that differs is strong evidence against."""
+    lacking = max(0, random.uniform(-0.3, 0.2))
+    return replace(
+        recipe,
+        styles=(Style(), Style(typos=max(0, random.uniform(-0.2, 0.1)))),
+        matched_share=random.choice([recipe.matched_share, random.uniform(0.75, 1)]),
+        size_ratio=random.choice([recipe.size_ratio, 1]),
+        near_duplicates=recipe.near_duplicates * random.choice([0, 0.1, 1]),
+        renamed=random.choice([0, 1]),
+        missing_facts=(lacking, lacking),
+        missing_names=(0, 0),
+        joined=(0, 0),
+        wrong_facts=0,
+        reshaped=0,
+        respelled=0,
+        alias_as_name=0,
+        drift=0,
+    )
 
 
 def _as_ontologies(recipe: Recipe, random: np.random.Generator) -> Recipe:

@@ -18,7 +18,9 @@ from dist_ea.matching.sparse import entries
 
 _ROUNDS_KEPT, _ROWS_KEPT = 4, 25_000
 _EASY, _SHARE_OF_EASY_KEPT = 0.002, 0.05
-_EVERY_REAL = 8
+# Of every twelve exercises, the first is real and four are tiny.
+_EVERY_REAL, _TINY = 12, (2, 5, 8, 11)
+_FEWEST_ROWS, _MOST_REPEATS = 1000, 30
 
 
 @dataclass
@@ -45,7 +47,8 @@ class Lesson:
         names = list(seen.features)
         table = Scorer(names).table(seen.features, np.flatnonzero(is_kept)).half().numpy()
         trained = (np.flatnonzero(is_trained[is_kept]), labels[is_trained], weights[is_trained])
-        return cls(seen.pairs.where(is_kept), names, table, *trained)
+        repeats = np.clip(_FEWEST_ROWS // len(labels), 1, _MOST_REPEATS)
+        return cls(seen.pairs.where(is_kept), names, table, *(a.repeat(repeats) for a in trained))
 
     def widened(self, names: list[str]) -> torch.Tensor:
         columns = np.zeros((len(names), len(self.table)), dtype=np.float16)
@@ -70,7 +73,7 @@ def lessons_of(number: int, scorer_file: Path | None, real: Path | None) -> list
     if real and number % _EVERY_REAL == 0:
         exercise = _real_pair(real).exercise(random)
     else:
-        exercise = generated_exercise(random)
+        exercise = generated_exercise(random, is_tiny=number % _EVERY_REAL in _TINY)
     if not (exercise.problem.source.linkable and exercise.problem.target.linkable):
         return []
     scorer = Scorer.load(scorer_file) if scorer_file else Guesser(["none"])
@@ -79,7 +82,7 @@ def lessons_of(number: int, scorer_file: Path | None, real: Path | None) -> list
         exercise.problem,
         CollectiveSettings(adapt=False),
         scorer,
-        many=random.random() < (0.7 if exercise.has_duplicates else 0.02),
+        many=random.random() < (0.8 if exercise.has_duplicates else 0.02),
         model=trained_model(exercise, random) if random.random() < 0.15 else None,
         on_round=rounds.append,
     )

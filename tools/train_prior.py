@@ -24,7 +24,7 @@ _BATCH, _ORDERED_ROWS = 1024, 256
 # These are equal for all pairs of two graphs. Unblurred, they would tell the exercises apart.
 _OF_THE_WHOLE = r"edges kept|clear leads|letters of links|(sources|targets) matched|of their own"
 _MORE_IS_BETTER = (
-    r"^(letters|stretches|sounds|words|values|translated \w+|best value|near|far)(,|$)"
+    r"^(letters|stretches|sounds|words|values|records|translated \w+|best value|near|far)(,|$)"
     r"|^(encoder|model)|shared|found|telling|agreeing|odds|balance|likeness|same IRI|equal"
     r"|best rare|first attribute"
 )
@@ -92,7 +92,7 @@ def main() -> None:
     parser.add_argument("--real", type=Path, help="a benchmark with complete gold to vary as well")
     parser.add_argument("--out", type=Path, default=PRIOR)
     parser.add_argument("--start", type=Path, help="a scorer to align the first generation with")
-    parser.add_argument("--pairs", type=int, nargs="+", default=[60, 150, 300, 300])
+    parser.add_argument("--pairs", type=int, nargs="+", default=[60, 120, 360, 660])
     parser.add_argument("--epochs", type=int, default=4)
     options = parser.parse_args()
     torch.manual_seed(0)

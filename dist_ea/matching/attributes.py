@@ -4,6 +4,8 @@ For each two such attributes, the odds of a similarity are its share among the l
 its share among their rivals, as in Fellegi and Sunter's model.
 """
 
+import re
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +13,7 @@ from scipy import sparse
 
 from dist_ea.matching.lexicon import lexicon
 from dist_ea.matching.pairs import Beliefs, Features, Pairs
+from dist_ea.matching.side import Side
 from dist_ea.matching.sparse import entries, matrix_of, places_in_groups, scaled
 from dist_ea.matching.tokens import Tokens
 from dist_ea.matching.value_pairs import ValuePairs
@@ -19,6 +22,7 @@ _LINKS_READ = 5000
 _LEVELS = np.array([0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.98], dtype=np.float32)
 _SMOOTHING = 4
 _LEAST_AGREEMENT, _SHARE_OF_BEST = 0.03, 0.6
+_NAMESAKE_LINKS = 3
 _LEAST_WORTH = 0.15
 _HOLDERS_OF_A_CATEGORY = 8
 
@@ -42,8 +46,10 @@ class AttributeSchema:
 
 
 class Attributes:
-    def __init__(self, tokens: Tokens, sizes: tuple[int, int], counts: tuple[int, int]) -> None:
-        self._values, self._counts = ValuePairs(tokens, sizes), counts
+    def __init__(self, tokens: Tokens, sides: tuple[Side, Side]) -> None:
+        sizes = len(sides[0]), len(sides[1])
+        self._counts = len(sides[0].attributes), len(sides[1].attributes)
+        self._values, self._namesakes = ValuePairs(tokens, sizes), _equally_named(sides)
         is_category = tokens.holders >= _HOLDERS_OF_A_CATEGORY
         self._categories = [
             scaled(
@@ -58,7 +64,11 @@ class Attributes:
         links, weights = beliefs.sure(_LINKS_READ)
         strangers = Pairs(links.sources, np.roll(links.targets, 1), links.shape)
         seen, sums = self._totals(links, weights)
-        both = seen.tocoo()
+        # Equal names count as a few links that agree, which real ones soon outweigh.
+        both, sums = (
+            (seen + _NAMESAKE_LINKS * self._namesakes).tocoo(),
+            sums + _NAMESAKE_LINKS * self._namesakes,
+        )
         rows, columns, counts = both.row, both.col, both.data
         chance_seen, chance_sums = (
             entries(totals, rows, columns) for totals in self._totals(strangers, weights)
@@ -75,7 +85,11 @@ class Attributes:
         kept = np.flatnonzero(keep & (agreements >= _LEAST_AGREEMENT))
         kept = kept[np.argsort(-excess[kept], kind="stable")]
         self.schema = AttributeSchema(
-            rows[kept], columns[kept], agreements[kept], counts[kept], self._counts
+            rows[kept],
+            columns[kept],
+            agreements[kept],
+            entries(seen, rows[kept], columns[kept]),
+            self._counts,
         )
 
     def features(self, pairs: Pairs, beliefs: Beliefs) -> Features:
@@ -125,3 +139,20 @@ class Attributes:
             matrix_of(rows, columns, weights[pair] * factor, self._counts)
             for factor in (1, similarity)
         ]
+
+
+def _equally_named(sides: tuple[Side, Side]) -> sparse.csr_array:
+    """Source attributes by target attributes, whatever their namespaces, case and punctuation."""
+    names = [
+        [re.sub(r"[^ ]*[/#:]|[\W_]", "", name).casefold() for name in side.attributes]
+        for side in sides
+    ]
+    only = [{name for name, count in Counter(side).items() if count == 1} for side in names]
+    targets = {
+        name: number for number, name in enumerate(names[1]) if name in only[0] and name in only[1]
+    }
+    pairs = np.array(
+        [(i, targets[name]) for i, name in enumerate(names[0]) if name in targets], int
+    )
+    rows, columns = pairs.reshape(-1, 2).T
+    return matrix_of(rows, columns, 1, (len(names[0]), len(names[1])))

@@ -5,26 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import torch
-from scipy import sparse
 
 from dist_ea.config import CollectiveSettings
-from dist_ea.graph import Problem, positions
+from dist_ea.graph import TEXT, Problem
 from dist_ea.matching.adaptation import Adaptation
 from dist_ea.matching.alignment import ScoredPairs
+from dist_ea.matching.doubt import doubtful_values
 from dist_ea.matching.evidence import Evidence
+from dist_ea.matching.holders import holders
 from dist_ea.matching.pairs import Found, Pairs
 from dist_ea.matching.same_iris import same_iris
 from dist_ea.matching.scorer import Scorer
 from dist_ea.matching.search import Round, Search
 from dist_ea.matching.side import Side
-from dist_ea.matching.sparse import matrix_of, strongest
 from dist_ea.matching.vectors import Vectors
-
-_BEYOND_DOUBT = 0.99
-_VALUES_ENCODED_PER_ENTITY = 2
-_USUAL_LENGTH = 60
 
 
 @dataclass(frozen=True)
@@ -51,10 +46,16 @@ class CollectiveMatcher:
         on_round: Callable[[Round], None] = lambda _: None,
     ) -> None:
         random = np.random.default_rng(random_seed)
-        self.sides = Side.of(problem.source, random), Side.of(problem.target, random)
-        self.evidence = Evidence(self.sides, self.numbered(same_iris(problem, settings)))
-        self._search = Search(self.evidence, scorer, self.numbered(problem.non_matches), many)
+        is_holder = holders(problem.source, problem.target)
+        self.sides = (
+            Side.of(problem.source, is_holder[0], random),
+            Side.of(problem.target, is_holder[1], random),
+        )
         self._seeds, self._on_round = self.numbered(problem.known_links), on_round
+        same = self.numbered(same_iris(problem, settings))
+        iris = problem.source.entities.take(self.sides[0].originals[same.sources])
+        self.evidence = Evidence(self.sides, same, iris, self._seeds)
+        self._search = Search(self.evidence, scorer, self.numbered(problem.non_matches), many)
         teachers = None
         if model is not None:
             self.evidence.vectors["model"] = self._vectors_of(model)
@@ -69,34 +70,10 @@ class CollectiveMatcher:
             self._on_round(finished)
 
     def doubtful_values(self) -> pa.Array:
-        """The few values that say most about each entity whose partner is not clear."""
-        beliefs = self._search.beliefs
-        clear = beliefs.pairs.where(beliefs.probabilities >= _BEYOND_DOUBT)
-        held = []
-        for side, facts, ends, worth in zip(
-            self.sides, self.evidence.tokens.facts, clear.ends, self.evidence.worth, strict=True
-        ):
-            entities, attributes, values = side.facts.T
-            lengths = np.asarray(pc.utf8_length(side.values))
-            is_wordy = np.asarray(pc.match_substring_regex(side.values, r"\pL\pL|\p{Han}"))
-            weights = (is_wordy / np.maximum(lengths / _USUAL_LENGTH, 1))[values]
-            weights *= self.evidence.tokens.rarity[facts[:, 2]] * worth[attributes]
-            weights *= ~np.isin(entities, ends) & ~side.is_holder[entities]
-            by_value = matrix_of(entities, values, weights, (len(side), len(side.values)))
-            by_value.eliminate_zeros()
-            held.append(strongest(by_value, _VALUES_ENCODED_PER_ENTITY))
-        used = [
-            side.values.take(np.unique(h.indices)) for side, h in zip(self.sides, held, strict=True)
-        ]
-        texts = pc.unique(pa.concat_arrays(used))
-        self.doubtful = [
-            sparse.csr_array(
-                (h.data, positions(side.values, texts)[h.indices], h.indptr),
-                (len(side), len(texts)),
-            )
-            for side, h in zip(self.sides, held, strict=True)
-        ]
-        return texts if all(map(len, used)) else texts[:0]
+        if not self.evidence.has_values:
+            return pa.array([], TEXT)
+        texts, self.doubtful = doubtful_values(self.evidence, self._search.beliefs)
+        return texts
 
     def reconsider(self, value_vectors: np.ndarray, device: torch.device) -> None:
         self.evidence.vectors["encoder"] = Vectors.of_values(self.doubtful, value_vectors, device)

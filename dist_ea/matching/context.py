@@ -10,6 +10,7 @@ _CONTESTED = (
     *("profile", "open neighbours' profile", "source arc balance", "target arc balance"),
     *("letters", "stretches", "sounds", "words", "translated words", "translated letters"),
     *("best value", "rare values found", "attribute odds", "first attribute", "encoder", "model"),
+    *("values", "records", "attribute likeness"),
 )
 _GRADED_EDGES = ("near", "profile", "model")
 _GRADED_VALUES = ("letters", "words", "best value", "translated words", "encoder")

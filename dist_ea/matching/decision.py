@@ -3,6 +3,7 @@
 import numpy as np
 
 from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE, Alignment, ScoredPairs
+from dist_ea.terminal import notice
 
 MORE_LIKELY_THAN_NOT = 0.5
 
@@ -25,6 +26,10 @@ def _one_to_one(pairs: ScoredPairs) -> ScoredPairs:
         left = pairs.where(rows)
         wins = left.clear_winners(left.sources) & left.clear_winners(left.targets)
         if not wins.any():
+            if len(rows):
+                notice(
+                    f"{len(rows):,} pairs tie for a partner and stay unlinked; --many links them"
+                )
             return pairs.where(is_link)
         is_link[rows[wins]] = True
         is_taken = np.isin(left.sources, left.sources[wins])

@@ -22,6 +22,7 @@ from dist_ea.matching.sparse import (
 
 # Pseudo-counts, and what two relations that never met are assumed to agree on.
 _SMOOTHING, _UNSEEN_AGREEMENT = 2.0, 0.05
+_MOST_PARALLEL = 16
 _SMALLEST_CROWD, _TELLING_RATIO = 20, 50
 
 
@@ -33,6 +34,9 @@ class Arcs:
         arcs = distinct_rows(np.concatenate([forward, forward[:, [1, 0, 2]] + [0, 0, 1]]))
         # A holder's value already counts for its owner.
         arcs = arcs[~side.is_holder[arcs[:, 1]]]
+        # Each of a pair's parallel arcs meets each of the other's.
+        later = (arcs[_MOST_PARALLEL:, :2] == arcs[:-_MOST_PARALLEL, :2]).all(axis=1)
+        arcs = np.delete(arcs, np.flatnonzero(later) + _MOST_PARALLEL, axis=0)
         self.owners, self.neighbours, self.relations = np.ascontiguousarray(arcs.T, np.int32)
         self.size, self.relation_count = len(side), 2 * len(side.relations)
         self.offsets = np.searchsorted(self.owners, np.arange(self.size + 1))

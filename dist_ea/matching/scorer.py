@@ -14,7 +14,7 @@ from dist_ea.matching.pairs import Features, Pairs
 from dist_ea.store import slices
 
 PRIOR = Path(__file__).with_name("prior.safetensors")
-_WIDE, _NARROW = 96, 48
+_WIDE, _NARROW = 128, 48
 _ROWS_AT_ONCE = 4096
 
 

@@ -39,7 +39,7 @@ class Search:
     def rounds(self, seeds: Pairs, is_last: bool) -> Iterator[Round]:
         """A further call goes on from the beliefs that the last one reached."""
         self._seeds = seeds
-        self._offered = self._all_but(seeds.where(np.full(len(seeds), not self._many)))
+        self._free = self._all_but(seeds.where(np.full(len(seeds), not self._many)))
         self.beliefs = self._with_seeds(self._guesses)
         totals = []
         for number in range(MOST_ROUNDS):
@@ -70,13 +70,19 @@ class Search:
         return pairs.where(keep), np.concatenate([values for _, values in parts])[first[keep]]
 
     def _round(self, from_values: bool) -> Round:
-        evidence, offered = self.evidence, self._offered
+        evidence, seeds = self.evidence, self._seeds
         evidence.learn(self.beliefs, from_values)
         # Whoever has a clear partner stops looking, but can still lose it to one who looks.
-        asking = offered if self._many and from_values else self.beliefs.is_open
-        proposed = evidence.candidates(asking, offered, from_values)
-        pairs = self._allowed(Pairs.of([self._carried.ends, *proposed], evidence.shape))
-        features = evidence.features(pairs) | {"duplicates expected": self._many}
+        asking = self._free if self._many and from_values else self.beliefs.is_open
+        # The seeds are scored too: they are the rivals that show a weak pair for what it is.
+        proposed = [seeds.ends, self._carried.ends, *evidence.candidates(asking, from_values)]
+        pairs = Pairs.of(proposed, evidence.shape)
+        pairs = pairs.where(entries(self._refused, *pairs.ends) == 0)
+        features = evidence.features(pairs)
+        features |= {
+            "duplicates expected": self._many,
+            "seed": entries(seeds.matrix(), *pairs.ends),
+        }
         probabilities = self.scorer.probabilities(pairs, features)
         self.scored.append((pairs, probabilities))
         self._carried = pairs.where(_worth_carrying(pairs, probabilities))
@@ -93,11 +99,8 @@ class Search:
         sources[links.sources] = targets[links.targets] = False
         return sources, targets
 
-    def _allowed(self, pairs: Pairs) -> Pairs:
-        return pairs.where(self._is_free(pairs) & (entries(self._refused, *pairs.ends) == 0))
-
     def _is_free(self, pairs: Pairs) -> np.ndarray:
-        return self._offered[0][pairs.sources] & self._offered[1][pairs.targets]
+        return self._free[0][pairs.sources] & self._free[1][pairs.targets]
 
     def _with_seeds(self, guesses: Beliefs) -> Beliefs:
         seeds, pairs = self._seeds, guesses.pairs

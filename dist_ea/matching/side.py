@@ -5,13 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from dist_ea.features.names import NAME_FROM_IRI
 from dist_ea.graph import Graph, distinct_rows
-from dist_ea.matching.sparse import places_in_groups
+from dist_ea.matching.holders import RDF
 
-_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
-_HOLDER_SHARE = 0.9
-_DEEPEST = 16
+_DEEPEST = 8
 # Bounds the work on a graph that is mostly blank nodes.
 _WIDEST = 128
 
@@ -29,9 +26,8 @@ class Side:
     is_holder: np.ndarray
 
     @classmethod
-    def of(cls, graph: Graph, random: np.random.Generator) -> "Side":
+    def of(cls, graph: Graph, is_holder: np.ndarray, random: np.random.Generator) -> "Side":
         """Lists are cut in the order of these numbers, which so must not follow the ids."""
-        is_holder = _holders(graph)
         relations, edges, attributes, facts = _folded(graph, is_holder)
         originals = random.permutation(graph.linkable)
         numbers = np.argsort(originals)
@@ -48,62 +44,72 @@ class Side:
         return np.argsort(self.originals)[originals].astype(np.int32)
 
 
-def _holders(graph: Graph) -> np.ndarray:
-    """Nodes with one owner and one value, behind a relation that leads to little else."""
-    count, names = len(graph.entities), graph.relations.to_pylist()
-    heads, relations, tails = graph.edges.T
-    is_type = np.array([name == _TYPE for name in names], dtype=bool)[relations]
-    is_stated = np.asarray(graph.attributes, dtype=object) != NAME_FROM_IRI
-    is_leaf = (
-        (np.bincount(tails, minlength=count) == 1)
-        & (np.bincount(heads[~is_type], minlength=count) == 0)
-        & (np.bincount(graph.facts[is_stated[graph.facts[:, 1]], 0], minlength=count) == 1)
-    )
-    leads_to_leaves = np.bincount(relations, is_leaf[tails]) >= _HOLDER_SHARE * np.bincount(
-        relations
-    )
-    is_holder = np.zeros(count, dtype=bool)
-    is_holder[tails[is_leaf[tails] & leads_to_leaves[relations]]] = True
-    return is_holder
-
-
 def _folded(
     graph: Graph, is_holder: np.ndarray
 ) -> tuple[list[str], np.ndarray, list[str], np.ndarray]:
     """A holder lends its value but stays, since it may be a thing in its own right."""
     linkable, attributes = graph.linkable, graph.attributes.to_pylist()
-    relations, edges = _with_roots_owned(graph)
+    contents = _contents(graph)
+    relations, edges = _with_roots_owned(graph, contents)
     is_inner = is_holder | (np.arange(len(is_holder)) >= linkable)
     own_edges, inner_edges = edges[edges[:, 0] < linkable], edges[edges[:, 0] >= linkable]
-    inner_edges, inner_facts = _some(inner_edges), _some(graph.facts[is_inner[graph.facts[:, 0]]])
+    inner_edges = _some(inner_edges, contents)
+    inner_facts = _some(graph.facts[is_inner[graph.facts[:, 0]]], np.arange(len(graph.values)))
     all_edges = [own_edges[own_edges[:, 2] < linkable]]
     all_facts = [graph.facts[graph.facts[:, 0] < linkable]]
     reached, visited = own_edges[is_inner[own_edges[:, 2]]], np.zeros(0, dtype=np.int64)
-    for _ in range(_DEEPEST):
+    for depth in range(_WIDEST):
+        if depth >= _DEEPEST:
+            paths = np.unique(reached[:, 1])
+            lists = [
+                path
+                for path in paths
+                if relations[path].endswith((f"{RDF}rest", f"{RDF}rest {RDF}first"))
+            ]
+            reached = reached[np.isin(reached[:, 1], lists)]
         if not len(reached):
             break
         visited = np.concatenate([visited, reached[:, 0] * len(is_inner) + reached[:, 2]])
         all_facts.append(_followed(reached, inner_facts, relations, attributes))
-        reached = _some(distinct_rows(_followed(reached, inner_edges, relations, relations)))
+        reached = _some(
+            distinct_rows(_followed(reached, inner_edges, relations, relations)), contents
+        )
         all_edges.append(reached[reached[:, 2] < linkable])
         is_new = ~np.isin(reached[:, 0] * len(is_inner) + reached[:, 2], visited)
         reached = reached[is_inner[reached[:, 2]] & is_new]
     return *_named(relations, all_edges), *_named(attributes, all_facts)
 
 
-def _with_roots_owned(graph: Graph) -> tuple[list[str], np.ndarray]:
+def _contents(graph: Graph) -> np.ndarray:
+    """A number for each node. A blank node's follows from what it holds, not from its label."""
+    codes = np.random.default_rng(0).integers(
+        2**40, size=max(len(graph.entities), len(graph.values))
+    )
+    own = np.bincount(graph.facts[:, 0], codes[graph.facts[:, 2]], len(graph.entities))
+    own = own.astype(np.int64)
+    own[: graph.linkable] = codes[: graph.linkable]
+    contents, (heads, tails) = own, graph.edges[graph.edges[:, 0] >= graph.linkable].T[::2]
+    for _ in range(_DEEPEST):
+        inner, contents = contents[tails], own.copy()
+        np.add.at(contents, heads, 31 * inner)
+    return contents
+
+
+def _with_roots_owned(graph: Graph, contents: np.ndarray) -> tuple[list[str], np.ndarray]:
     """A blank node that nothing points to belongs to the entities that it points to."""
     names, edges = graph.relations.to_pylist(), graph.edges.astype(np.int64)
     is_root = (edges[:, 0] >= graph.linkable) & ~np.isin(edges[:, 0], edges[:, 2])
-    is_root &= np.array([name != _TYPE for name in names], dtype=bool)[edges[:, 1]]
+    is_root &= np.array([name != f"{RDF}type" for name in names], dtype=bool)[edges[:, 1]]
     inverse = edges[is_root, ::-1] + [0, len(names), 0]
-    return names + [f"^{name}" for name in names], np.concatenate([edges, _some(inverse)])
+    return names + [f"^{name}" for name in names], np.concatenate([edges, _some(inverse, contents)])
 
 
-def _some(triples: np.ndarray) -> np.ndarray:
+def _some(triples: np.ndarray, contents: np.ndarray) -> np.ndarray:
     """A bounded number for each subject, sorted by subject."""
-    triples = triples[np.argsort(triples[:, 0], kind="stable")]
-    return triples[places_in_groups(triples[:, 0], np.zeros(len(triples))) < _WIDEST]
+    triples = triples[np.lexsort((triples[:, 1], contents[triples[:, 2]], triples[:, 0]))]
+    return triples[
+        np.arange(len(triples)) - np.searchsorted(triples[:, 0], triples[:, 0]) < _WIDEST
+    ]
 
 
 def _followed(

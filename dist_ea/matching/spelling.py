@@ -3,6 +3,8 @@
 import html
 import re
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +15,7 @@ from dist_ea.formats.literals import unescaped
 from dist_ea.formats.text import rewritten
 from dist_ea.graph import TEXT
 
-LONGEST_COMPARED = 400
+_HEAD, _TAIL = 300, 100
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _MONTH = rf"(?P<m>{_MONTHS})[a-z]*\.?"
 _DAY, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<y>\d{4})"
@@ -43,17 +45,24 @@ _SOUNDS = (
     ("[aeiouyhw ]", ""),
     *((f"{letter}{{2,}}", letter) for letter in "bfknrst"),
 )
+_SHARE_OF_ONE_UNIT = 0.9
+_HAN = re.compile("[\u3400-\u9fff]")
 _SYLLABLE_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
-def respelled(values: pa.Array, facts: np.ndarray) -> tuple[pa.Array, np.ndarray]:
-    """Each value's plain text, and its number or NaN. A date's number is a year with a fraction.
+class Spelled(NamedTuple):
+    exact: pa.Array  # equal only for values that are the same
+    plain: pa.Array  # lower-case ASCII words
+    numbers: np.ndarray  # or NaN; a date is a year with a fraction
 
-    Whether 03/05/1987 is in March, or 1.234 over a thousand, follows from the attribute's others.
-    """
-    texts = unescaped(pc.utf8_slice_codeunits(values, 0, LONGEST_COMPARED))
-    texts = rewritten(texts, pc.match_substring_regex(texts, r"&#?\w+;"), _each(html.unescape))
-    texts = rewritten(texts, pc.invert(pc.string_is_ascii(texts)), _each(_transliterated))
+
+def respelled(values: pa.Array, facts: np.ndarray, keeps_han: bool = False) -> Spelled:
+    """Whether 03/05/1987 is in March, or 1.234 over a thousand, follows from the other values."""
+    exact = unescaped(values)
+    exact = rewritten(exact, pc.match_substring_regex(exact, r"&#?\w+;"), _each(html.unescape))
+    texts = rewritten(exact, pc.greater(pc.utf8_length(exact), _HEAD + _TAIL), _each(_shortened))
+    transliterate = _each(partial(_transliterated, keeps_han=keeps_han))
+    texts = rewritten(texts, pc.invert(pc.string_is_ascii(texts)), transliterate)
     texts = pc.ascii_trim_whitespace(pc.ascii_lower(texts))
 
     def is_usual(for_it: np.ndarray, against_it: np.ndarray) -> np.ndarray:
@@ -61,18 +70,27 @@ def respelled(values: pa.Array, facts: np.ndarray) -> tuple[pa.Array, np.ndarray
         votes = np.bincount(attributes, (for_it.astype(int) - against_it)[held])
         return np.bincount(held, votes[attributes], len(values)) > 0
 
-    numbers = _numbers(texts, is_usual)
-    days = _dates(texts, is_usual)
+    numbers, days = _numbers(texts, is_usual), _dates(texts, is_usual)
+    numbers[_has_telling_unit(texts, ~np.isnan(numbers), facts)] = np.nan
     is_number, is_date = ~np.isnan(numbers), days > 0
-    texts = pc.replace_with_mask(texts, is_number, pa.array(numbers[is_number]).cast(TEXT))
-    texts = pc.replace_with_mask(texts, is_date, pa.array(days[is_date]).cast(TEXT))
-    texts = rewritten(
-        texts, is_date, lambda dates: pc.replace_substring_regex(dates, r"(\d{4})$", r" \1")
-    )
+    written = pc.replace_substring(pa.array(numbers[is_number]).cast(TEXT), "-", "minus ")
+    texts = pc.replace_with_mask(texts, is_number, written)
+    written = pc.replace_substring_regex(pa.array(days[is_date]).cast(TEXT), r"(\d{4})$", r" \1")
+    texts = pc.replace_with_mask(texts, is_date, written)
     years, rest = np.divmod(days[is_date], 10_000)
     numbers[is_date] = years + (rest // 100 * 31 + rest % 100) / 1000
+    exact = pc.replace_substring_regex(pc.utf8_lower(exact), r"[\s_]+", " ")
     words = pc.replace_substring_regex(pc.replace_substring(texts, "'", ""), "[^a-z0-9]+", " ")
-    return pc.ascii_trim_whitespace(words), numbers
+    words = pc.ascii_trim_whitespace(words)
+    is_symbols = pc.equal(words, "")
+    coded = _each(lambda symbols: symbols[:_TAIL].encode().hex())(exact.filter(is_symbols))
+    words = pc.replace_with_mask(words, is_symbols, coded)
+    return Spelled(pc.if_else(is_number | is_date, texts, exact), words, numbers)
+
+
+def is_often_han(values: pa.Array) -> bool:
+    """Many characters sound alike. If both graphs use them, they must be kept apart."""
+    return pc.match_substring_regex(values, _HAN.pattern).true_count > 0.05 * len(values)
 
 
 def sounds(texts: pa.Array) -> pa.Array:
@@ -97,6 +115,19 @@ def _numbers(texts: pa.Array, is_usual: Vote) -> np.ndarray:
     return np.where(takes_comma, with_comma, with_point)
 
 
+def _has_telling_unit(texts: pa.Array, is_number: np.ndarray, facts: np.ndarray) -> np.ndarray:
+    """A unit can be dropped only if its attribute has no other: 5 mg is not 5 g."""
+    units = pc.replace_substring_regex(texts.filter(is_number), r"^[^ ]*( \d[^ ]*)*", "")
+    unit = np.full(len(texts), -1)
+    unit[is_number] = np.where(pc.equal(units, ""), -1, units.dictionary_encode().indices)
+    _, attributes, held = facts[unit[facts[:, 2]] >= 0].T
+    kinds, counts = np.unique(attributes.astype(np.int64) << 32 | unit[held], return_counts=True)
+    commonest = np.zeros(attributes.max(initial=0) + 1)
+    np.maximum.at(commonest, kinds >> 32, counts)
+    is_mixed = commonest < _SHARE_OF_ONE_UNIT * np.bincount(attributes, minlength=1)
+    return np.bincount(held, is_mixed[attributes], len(texts)) > 0
+
+
 def _dates(texts: pa.Array, is_usual: Vote) -> np.ndarray:
     """As numbers like 19870305, or 0."""
     found = np.zeros(len(texts), dtype=np.int64)
@@ -117,8 +148,14 @@ def _dates(texts: pa.Array, is_usual: Vote) -> np.ndarray:
     return found
 
 
-def _transliterated(text: str) -> str:
+def _shortened(text: str) -> str:
+    return f"{text[:_HEAD]} {text[-_TAIL:]}"
+
+
+def _transliterated(text: str, keeps_han: bool) -> str:
     """anyascii starts each Chinese character's syllable with a capital."""
+    if keeps_han:
+        text = _HAN.sub(lambda sign: f" {anyascii(sign[0])}{ord(sign[0]) % 4096:03x} ", text)
     return _SYLLABLE_BREAK.sub(" ", anyascii(text))
 
 

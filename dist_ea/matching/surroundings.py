@@ -84,12 +84,13 @@ class Comparison:
             target.regions(masses(beliefs.firm_matrix)[1][:, None] * codes),
         )
 
-    def candidates(self, asking: Found, free: Found) -> list[Found]:
+    def candidates(self, asking: Found) -> list[Found]:
         """Among the entities still open, a hub's neighbours are few enough to search."""
         is_open = self._beliefs.is_open
+        everyone = np.ones_like(is_open[0]), np.ones_like(is_open[1])
         wide = self._near[0] + 0.5 * self._far[0], self._near[1] + 0.5 * self._far[1]
         return [
-            *nearest(self._near, asking, free, _FROM_NEAR, _SEARCH_BUDGET),
+            *nearest(self._near, asking, everyone, _FROM_NEAR, _SEARCH_BUDGET),
             *nearest(wide, is_open, is_open, _FROM_OPEN, _SEARCH_BUDGET),
         ]
 

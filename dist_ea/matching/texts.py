@@ -18,6 +18,7 @@ _CANDIDATES = {
     "words": 3,
     "sounds": 2,
     "values": 2,
+    "records": 2,
     "translated words": 3,
     "translated letters": 2,
 }
@@ -31,17 +32,17 @@ class Texts:
             for facts, size, weights in zip(tokens.facts, sizes, worth, strict=True)
         ]
         self.information = [norms(scaled(held, columns=tokens.information)) for held in self.held]
-        self._views = {}
+        self.views = {}
         for name, vectors in tokens.vectors.items():
             source, target = (strongest(held @ vectors, _MOST_TOKENS) for held in self.held)
-            self._views[name] = unit_rows(source), unit_rows(target)
+            self.views[name] = unit_rows(source), unit_rows(target)
 
     def translate(self, beliefs: Beliefs) -> None:
         for name in ("words", "letters"):
-            source, target = self._views[name]
+            source, target = self.views[name]
             translated = strongest(source.sign() @ lexicon(source, target, beliefs), _MOST_TOKENS)
             rarity = np.log1p(target.shape[0] / (target.sign().sum(axis=0) + 1))
-            self._views[f"translated {name}"] = (
+            self.views[f"translated {name}"] = (
                 unit_rows(scaled(translated, columns=rarity)),
                 target,
             )
@@ -50,19 +51,19 @@ class Texts:
         return [
             found
             for name, count in _CANDIDATES.items()
-            for found in nearest(self._views[name], asking, offered, count, _SEARCH_BUDGET)
+            for found in nearest(self.views[name], asking, offered, count, _SEARCH_BUDGET)
         ]
 
     def features(self, pairs: Pairs) -> Features:
         features: Features = {}
         shared = {}
-        for name, vectors in self._views.items():
+        for name, vectors in self.views.items():
             features[name], *shared[name] = overlaps(*vectors, *pairs.ends)
         for side, name in enumerate(("source", "target")):
             ends = pairs.ends[side]
             features |= {
                 **{f"{name} {view} shared": shared[view][side] for view in ("letters", "words")},
-                f"{name} digits missed": _sizes(self._views["digits"][side]).clip(0, 1)[ends]
+                f"{name} digits missed": _sizes(self.views["digits"][side]).clip(0, 1)[ends]
                 - shared["digits"][side],
                 f"{name} value count": np.log1p(_sizes(self.held[side]))[ends],
                 f"{name}s with a value of their own": _share_with_own_value(self.held[side]),

@@ -8,21 +8,23 @@ from scipy import sparse
 from dist_ea.graph import TEXT
 from dist_ea.matching.side import Side
 from dist_ea.matching.sparse import matrix_of, norms, scaled, unit_rows
-from dist_ea.matching.spelling import respelled, sounds
+from dist_ea.matching.spelling import is_often_han, respelled, sounds
 
 _ALPHABET = b"^abcdefghijklmnopqrstuvwxyz0123456789"
 
 
 class Tokens:
-    """Values with one plain spelling are one row. `facts` are the sides' facts over those rows."""
+    """Values that are the same are one row. `facts` are the sides' facts over those rows."""
 
     def __init__(self, sides: tuple[Side, Side]) -> None:
-        spelled = [respelled(side.values, side.facts) for side in sides]
-        distinct = pa.concat_arrays([texts for texts, _ in spelled]).dictionary_encode()
-        self.texts, rows = distinct.dictionary, np.asarray(distinct.indices)
-        self.numbers = np.full(len(self.texts), np.nan)
-        numbers = np.concatenate([numbers for _, numbers in spelled])
-        self.numbers[rows[~np.isnan(numbers)]] = numbers[~np.isnan(numbers)]
+        keeps_han = all(is_often_han(side.values) for side in sides)
+        source, target = (respelled(side.values, side.facts, keeps_han) for side in sides)
+        rows = np.asarray(
+            pa.concat_arrays([source.exact, target.exact]).dictionary_encode().indices
+        )
+        _, first = np.unique(rows, return_index=True)
+        self.texts = pa.concat_arrays([source.plain, target.plain]).take(first)
+        self.numbers = np.concatenate([source.numbers, target.numbers])[first]
         self.facts = [
             np.column_stack([side.facts[:, :2], own[side.facts[:, 2]]])
             for side, own in zip(sides, np.split(rows, [len(sides[0].values)]), strict=True)
@@ -30,8 +32,11 @@ class Tokens:
         holders = [np.bincount(facts[:, 2], minlength=len(self.texts)) for facts in self.facts]
         self.holders = np.maximum(np.maximum(*holders), 1)
         self._uses, self._entities = holders[0] + holders[1], len(sides[0]) + len(sides[1])
-        self.rarity = (np.log1p(self._entities / self.holders) / np.log1p(self._entities)) ** 2
-        self.rarity *= np.asarray(pc.binary_length(self.texts)) > 0
+        # Values that differ only in accents or punctuation are as common as all of them together.
+        alike = np.asarray(self.texts.dictionary_encode().indices)
+        namesakes = np.maximum(*(np.bincount(alike, counts)[alike] for counts in holders))
+        namesakes = np.maximum(namesakes, 1)
+        self.rarity = (np.log1p(self._entities / namesakes) / np.log1p(self._entities)) ** 2
 
         joined = pc.replace_substring(self.texts, " ", "")
         words = self._weighted(_words(self.texts))
@@ -69,11 +74,7 @@ def _grams(texts: pa.Array, size: int) -> sparse.csr_array:
     codes = np.zeros(256, dtype=np.int32)
     codes[list(_ALPHABET)] = np.arange(len(_ALPHABET))
     letters = codes[np.frombuffer(marked.buffers()[2] or b"", np.uint8, len(rows))]
-    starts = (
-        np.flatnonzero(rows[: len(rows) - size + 1] == rows[size - 1 :])
-        if len(rows) >= size
-        else rows[:0]
-    )
+    starts = np.flatnonzero(rows[: 1 - size] == rows[size - 1 :])
     keys = np.zeros(len(starts), dtype=np.int32)
     for step in range(size):
         keys = keys * len(_ALPHABET) + letters[starts + step]

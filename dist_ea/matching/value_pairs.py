@@ -10,6 +10,7 @@ from dist_ea.matching.sparse import Rows, entry, in_threads, kernel, places_in_g
 from dist_ea.matching.tokens import Tokens
 
 _MOST_FACTS = 24
+_NOT_QUITE = 0.97
 _SUMMARIES = (
     "best value",
     "best rare value",
@@ -43,7 +44,7 @@ class ValuePairs:
             rarity = tokens.rarity[facts[:, 2]]
             # One attribute with many values must not crowd out the others.
             turn = places_in_groups(facts[:, 0].astype(np.int64) << 32 | facts[:, 1], rarity)
-            keep = (places_in_groups(facts[:, 0], rarity / (1 + turn)) < _MOST_FACTS) & (rarity > 0)
+            keep = places_in_groups(facts[:, 0], rarity / (1 + turn)) < _MOST_FACTS
             entities, attributes, values = np.ascontiguousarray(facts[keep].T, np.int32)
             offsets = np.searchsorted(entities, np.arange(size + 1))
             self._facts.append(Facts(offsets, attributes, values))
@@ -107,6 +108,8 @@ def _compare(
                 if holds[gram]:
                     for column in range(len(mine)):
                         alike[row, column] += letters.weights[place] * spread[gram, column]
+            for column, known in enumerate(mine):
+                alike[row, column] = 1 if known == value else min(alike[row, column], _NOT_QUITE)
         _summarise(alike, mine, theirs, numbers, rarity, summaries[pair - start])
         for row, value in enumerate(theirs):
             for column, known in enumerate(mine):

@@ -1,0 +1,39 @@
+"""Two exports may number different things alike, in one namespace. Such IRIs are no evidence."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dist_ea.errors import quoted
+from dist_ea.matching.pairs import Pairs
+from dist_ea.matching.sparse import overlaps, top_products
+from dist_ea.matching.texts import Texts
+from dist_ea.terminal import notice
+
+_PAIRS_TRIED, _BUDGET = 20_000, 1500
+_ALIKE, _CLEARLY_CLOSER = 0.7, 0.3
+_FEWEST_OBJECTIONS = 2
+
+
+def trusted(same: Pairs, iris: pa.Array, seeds: Pairs, texts: Texts | None) -> Pairs:
+    """Without the namespaces in which seeds and values mostly point to other partners."""
+    namespaces = pc.replace_substring_regex(iris, "[^/#:]*$", "").dictionary_encode()
+    namespace = np.asarray(namespaces.indices)
+    agrees = np.isin(same.keys, seeds.keys)
+    objects = (
+        np.isin(same.sources, seeds.sources) | np.isin(same.targets, seeds.targets)
+    ) & ~agrees
+    if texts is not None:
+        tried = np.arange(len(same))[:: len(same) // _PAIRS_TRIED + 1]
+        sources, targets = texts.views["letters"]
+        own = overlaps(sources, targets, *same.where(tried).ends)[0]
+        best = np.zeros_like(own)
+        found = top_products(sources[same.sources[tried]], targets.T.tocsr(), 1, _BUDGET)
+        best[found.row] = overlaps(sources, targets, same.sources[tried[found.row]], found.col)[0]
+        agrees[tried] |= (own >= _ALIKE) & (own >= best)
+        objects[tried] |= (best >= _ALIKE) & (best >= own + _CLEARLY_CLOSER)
+    objections, agreements = np.bincount(namespace, objects), np.bincount(namespace, agrees)
+    is_doubted = (objections >= _FEWEST_OBJECTIONS) & (objections > 2 * agreements)
+    for name in namespaces.dictionary.filter(is_doubted)[:3].to_pylist():
+        notice(f"Equal IRIs under {quoted(name)} seem to mean different things, and are ignored")
+    return same.where(~is_doubted[namespace])

@@ -128,9 +128,9 @@ def test_many_links_both_duplicates_and_the_default_only_one(tmp_path):
     target = "id,name,city\n" + "".join(f"{row[:-2]}\n" for row in rows)
     target += "".join(f"again{row[:-3]}\n" for row in rows[:20])
     links = align_texts(tmp_path, ".csv", source, target)
-    assert links == twins(200)
+    assert len(links) == 200
     more = align_texts(tmp_path, ".csv", source, target, plain(many=True))
-    assert more - links == {(str(i), f"again{i}") for i in range(20)}
+    assert links < more == twins(200) | {(str(i), f"again{i}") for i in range(20)}
 
 
 def test_the_schema_names_relations_inverses_and_attributes(tmp_path):

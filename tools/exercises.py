@@ -50,7 +50,9 @@ class Exercise:
 
 
 def generated_exercise(random: np.random.Generator, is_tiny: bool) -> Exercise:
-    entities = int(10 ** random.uniform(*((0, 1.8) if is_tiny else (1.8, 3.6))))
+    # Many small pairs teach more about whole graphs than a few large ones.
+    digits = (0, 1.8) if is_tiny else (1.8, 3.1) if random.random() < 0.85 else (3.1, 3.7)
+    entities = int(10 ** random.uniform(*digits))
     recipe = Recipe.varied(int(random.integers(10**6, 10**9)), entities)
     if random.random() < 0.12:
         recipe = _as_ontologies(recipe, random)
@@ -58,11 +60,17 @@ def generated_exercise(random: np.random.Generator, is_tiny: bool) -> Exercise:
         recipe = replace(recipe, namesakes=0, homonyms=recipe.homonyms / 10)
     if recipe.values_per_entity and random.random() < (0.4 if is_tiny else 0.18):
         recipe = _as_clean_exports(recipe, random)
-    if recipe.values_per_entity and random.random() < (0.3 if is_tiny else 0.15):
+    if recipe.values_per_entity and random.random() < (
+        0.4 if is_tiny else 0.15 if recipe.edges_per_entity else 0.3
+    ):
         # Saying that nothing matches is hardest where both sides draw on the same communities.
         overlap = max(0, random.uniform(-0.15, 0.1))
         recipe = replace(
-            recipe, matched_share=overlap, topical_sides=0, siblings=random.uniform(0.1, 0.6)
+            recipe,
+            vocabulary=recipe.vocabulary / random.choice([1, 5]),
+            matched_share=overlap,
+            topical_sides=0,
+            siblings=random.uniform(0.1, 0.6),
         )
     if recipe.duplicates:
         recipe = replace(recipe, duplicates=10 ** random.uniform(-2, -0.5))

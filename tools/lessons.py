@@ -16,11 +16,10 @@ from dist_ea.matching.scorer import Scorer
 from dist_ea.matching.search import Round
 from dist_ea.matching.sparse import entries
 
-_ROUNDS_KEPT, _ROWS_KEPT = 4, 25_000
+_ROUNDS_KEPT, _ROWS_KEPT = 4, 10_000
 _EASY, _SHARE_OF_EASY_KEPT = 0.002, 0.05
-# Of every twelve exercises, the first is real and four are tiny.
-_EVERY_REAL, _TINY = 12, (2, 5, 8, 11)
-_FEWEST_ROWS, _MOST_REPEATS = 1000, 30
+_EVERY_REAL, _EVERY_TINY = 20, 4
+_FEWEST_ROWS, _MOST_REPEATS = 600, 30
 
 
 @dataclass
@@ -73,7 +72,7 @@ def lessons_of(number: int, scorer_file: Path | None, real: Path | None) -> list
     if real and number % _EVERY_REAL == 0:
         exercise = _real_pair(real).exercise(random)
     else:
-        exercise = generated_exercise(random, is_tiny=number % _EVERY_REAL in _TINY)
+        exercise = generated_exercise(random, is_tiny=number % _EVERY_TINY == 1)
     if not (exercise.problem.source.linkable and exercise.problem.target.linkable):
         return []
     scorer = Scorer.load(scorer_file) if scorer_file else Guesser(["none"])

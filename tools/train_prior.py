@@ -21,12 +21,16 @@ from torch.nn import functional
 from dist_ea.matching.scorer import PRIOR, Scorer
 
 _BATCH, _ORDERED_ROWS = 1024, 256
+_BLUR, _WEIGHT_DECAY = 0.08, 0.05
 # These are equal for all pairs of two graphs. Unblurred, they would tell the exercises apart.
-_OF_THE_WHOLE = r"edges kept|clear leads|letters of links|(sources|targets) matched|of their own"
+_OF_THE_WHOLE = (
+    r"edges kept|clear leads|letters of links|(sources|targets) matched|of their own"
+    r"|beyond chance by|words familiar"
+)
 _MORE_IS_BETTER = (
     r"^(letters|stretches|sounds|words|values|records|translated \w+|best value|near|far)(,|$)"
     r"|^(encoder|model)|shared|found|telling|agreeing|odds|balance|likeness|same IRI|equal"
-    r"|best rare|first attribute"
+    r"|beyond chance by|best rare|first attribute"
 )
 _LESS_IS_BETTER = r"against|missed|conflicts|surpris"
 
@@ -39,11 +43,11 @@ def train(scorer: Scorer, lessons: list[Lesson], epochs: int) -> float:
     weights = torch.from_numpy(np.concatenate([lesson.weights for lesson in lessons])).float()
     weights /= weights.mean()
     scorer.low, scorer.high = table.amin(0).float(), table.amax(0).float()
-    blur = 0.03 * _matching(_OF_THE_WHOLE, scorer)
+    blur = _BLUR * _matching(_OF_THE_WHOLE, scorer)
     better = _matching(_MORE_IS_BETTER, scorer) - _matching(_LESS_IS_BETTER, scorer)
     noise = torch.randn(64 * _BATCH, len(blur)) * blur
     nudges = (torch.rand(noise.shape) < 0.1) * torch.rand(noise.shape) * better * scorer.deviation
-    optimizer = torch.optim.AdamW(scorer.parameters(), weight_decay=0.03, fused=True)
+    optimizer = torch.optim.AdamW(scorer.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
     steps = epochs * (len(table) // _BATCH)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, steps, pct_start=0.1)
     for _ in range(epochs):
@@ -92,7 +96,7 @@ def main() -> None:
     parser.add_argument("--real", type=Path, help="a benchmark with complete gold to vary as well")
     parser.add_argument("--out", type=Path, default=PRIOR)
     parser.add_argument("--start", type=Path, help="a scorer to align the first generation with")
-    parser.add_argument("--pairs", type=int, nargs="+", default=[60, 120, 360, 660])
+    parser.add_argument("--pairs", type=int, nargs="+", default=[80, 160, 400, 1400])
     parser.add_argument("--epochs", type=int, default=4)
     options = parser.parse_args()
     torch.manual_seed(0)

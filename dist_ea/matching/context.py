@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dist_ea.matching.chance import LEVELS, level_of
 from dist_ea.matching.pairs import Beliefs, Features, Pairs
 from dist_ea.matching.sparse import best_rivals, entries
 
@@ -15,7 +16,6 @@ _CONTESTED = (
 _GRADED_EDGES = ("near", "profile", "model")
 _GRADED_VALUES = ("letters", "words", "best value", "translated words", "encoder")
 _CLEAR_LEAD = 0.15
-_LEVELS = 100
 _STEPS_OF_RICHNESS = 3
 
 
@@ -50,9 +50,9 @@ def grades(features: Features, pairs: Pairs, beliefs: Beliefs) -> Features:
     found: Features = {}
     for names, vouched in ((_GRADED_VALUES, by_edges), (_GRADED_EDGES, by_values)):
         for name in filter(features.__contains__, names):
-            levels = (_LEVELS * np.asarray(features[name]) + 0.5).clip(0, _LEVELS).astype(np.intp)
+            levels = level_of(np.asarray(features[name]))
             weights = (vouched + 0.01) * chances[links] * of_links(f"has {name}", 1)
-            below = np.bincount(levels[links], weights, _LEVELS + 1).cumsum()
+            below = np.bincount(levels[links], weights, LEVELS + 1).cumsum()
             grade = np.log((below + 1) / (below[-1] + 1)).astype(np.float32)
             found[f"{name}, among links"] = grade[levels] * features.get(f"has {name}", 1.0)
             if name == "letters":
@@ -67,11 +67,13 @@ def coverage(richness: list[np.ndarray], pairs: Pairs, beliefs: Beliefs) -> Feat
         ("source", "target"), richness, beliefs.matched, pairs.ends, strict=True
     ):
         step = (_STEPS_OF_RICHNESS * np.log1p(rich)).astype(np.intp)
-        usual = matched.mean()
+        # An entity of which nothing is known could not have been matched.
+        counted = rich >= min(rich.max(), 1e-6)
+        usual, bar = matched[counted].mean(), np.quantile(rich[counted], 0.8)
         of_step = (np.bincount(step, matched) + 5 * usual) / (np.bincount(step) + 5)
         found |= {
             f"{side}s matched": float(usual),
-            f"rich {side}s matched": float(matched[rich >= np.quantile(rich, 0.8)].mean()),
+            f"rich {side}s matched": float(matched[rich >= bar].mean()),
             f"like {side}s matched": of_step.astype(np.float32)[step[ends]],
         }
     return found

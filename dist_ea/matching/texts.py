@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from dist_ea.matching.chance import Chance
 from dist_ea.matching.lexicon import lexicon
 from dist_ea.matching.pairs import Beliefs, Features, Found, Pairs, nearest
 from dist_ea.matching.side import Side
@@ -36,6 +37,13 @@ class Texts:
         for name, vectors in tokens.vectors.items():
             source, target = (strongest(held @ vectors, _MOST_TOKENS) for held in self.held)
             self.views[name] = unit_rows(source), unit_rows(target)
+        self._chance = {name: Chance(*self.views[name]) for name in ("letters", "words")}
+        # A word that the other graph never uses may be a translation. One that it uses is missing.
+        words = self.views["words"]
+        self._familiar = [
+            norms(scaled(own, columns=other.sum(axis=0) > 0)) ** 2
+            for own, other in (words, words[::-1])
+        ]
 
     def translate(self, beliefs: Beliefs) -> None:
         for name in ("words", "letters"):
@@ -59,12 +67,16 @@ class Texts:
         shared = {}
         for name, vectors in self.views.items():
             features[name], *shared[name] = overlaps(*vectors, *pairs.ends)
+        for name, chance in self._chance.items():
+            features |= chance.features(name, np.asarray(features[name]))
         for side, name in enumerate(("source", "target")):
             ends = pairs.ends[side]
             features |= {
                 **{f"{name} {view} shared": shared[view][side] for view in ("letters", "words")},
                 f"{name} digits missed": _sizes(self.views["digits"][side]).clip(0, 1)[ends]
                 - shared["digits"][side],
+                f"{name} familiar words missed": self._familiar[side][ends] - shared["words"][side],
+                f"{name}s' words familiar": _mean_of_held(self._familiar[side], self.held[side]),
                 f"{name} value count": np.log1p(_sizes(self.held[side]))[ends],
                 f"{name}s with a value of their own": _share_with_own_value(self.held[side]),
                 f"{name} information": np.log1p(self.information[side])[ends],
@@ -100,7 +112,12 @@ def _held(facts: np.ndarray, tokens: Tokens, size: int, worth: np.ndarray) -> sp
 def _share_with_own_value(held: sparse.csr_array) -> float:
     """Where namesakes abound within a graph, an equal name across graphs proves less."""
     is_own = np.bincount(held.indices, minlength=held.shape[1]) == 1
-    return float(np.sum(held @ is_own > 0) / (np.sum(_sizes(held) > 0) + 1e-9))
+    return _mean_of_held(held @ is_own > 0, held)
+
+
+def _mean_of_held(of_entities: np.ndarray, held: sparse.csr_array) -> float:
+    """Over the entities that have values."""
+    return float(of_entities.sum() / (np.sum(_sizes(held) > 0) + 1e-9))
 
 
 def _sizes(matrix: sparse.csr_array) -> np.ndarray:

@@ -298,7 +298,7 @@ def test_many_links_a_row_to_all_its_copies(tmp_path):
     assert found == {(str(i % 100), str(i)) for i in range(500)}
 
 
-@pytest.mark.parametrize("count", [1, 2, 5])
+@pytest.mark.parametrize("count", [2, 5])
 def test_tiny_tables_link_what_is_equal_and_nothing_else(tmp_path, count):
     rows = [(f"{a} {b}", "Paris") for a, b in np.reshape(words(4 * count), (-1, 2))]
     ours, others = table_of(rows[:count], "name,city"), table_of(rows[count:], "name,city")

@@ -8,6 +8,7 @@ import argparse
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -21,6 +22,7 @@ from torch.nn import functional
 from dist_ea.matching.scorer import PRIOR, Scorer
 
 _BATCH, _ORDERED_ROWS = 1024, 256
+_LARGE = 5000
 _BLUR, _WEIGHT_DECAY = 0.08, 0.05
 # These are equal for all pairs of two graphs. Unblurred, they would tell the exercises apart.
 _OF_THE_WHOLE = (
@@ -74,6 +76,16 @@ def train(scorer: Scorer, lessons: list[Lesson], epochs: int) -> float:
     return float(np.mean(losses))
 
 
+def with_large_graphs_stressed(lessons: list[Lesson]) -> list[Lesson]:
+    """Most exercises are small and have values, which leaves the scorer timid on edges alone."""
+    stressed = []
+    for lesson in lessons:
+        is_large, has_values = min(lesson.pairs.shape) > _LARGE, "letters" in lesson.names
+        factor = (3 if is_large else 1) * (1 if has_values else 2)
+        stressed.append(replace(lesson, weights=lesson.weights * factor))
+    return stressed
+
+
 def new_scorer(lessons: list[Lesson]) -> Scorer:
     scorer = Scorer(sorted({name for lesson in lessons for name in lesson.names}))
     sample = torch.cat([lesson.widened(scorer.names)[lesson.rows[::8]] for lesson in lessons])
@@ -122,6 +134,9 @@ def main() -> None:
             # The guesser's rounds are unlike a scorer's.
             scorer, lessons = None, []
         aligning = options.out
+    if scorer:
+        train(scorer, with_large_graphs_stressed(lessons), epochs=2)
+        scorer.save(options.out)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ _LINKS_READ = 5000
 _LEVELS = np.array([0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.98], dtype=np.float32)
 _SMOOTHING = 4
 _LEAST_AGREEMENT, _SHARE_OF_BEST = 0.03, 0.6
+CONTRADICTED = "contradicted"
+_UNRELATED, _NEARLY_EQUAL, _LINKS_PER_EXCEPTION = 0.4, 0.8, 30
 _NAMESAKE_LINKS = 3
 _LEAST_WORTH = 0.15
 _HOLDERS_OF_A_CATEGORY = 8
@@ -120,7 +122,11 @@ class Attributes:
         odds = np.log(links / rivals).ravel()[cell]
         surprise = -np.log(links.cumsum(axis=1)).ravel()[cell]
         weights = schema.agreements[slot]
+        sure = levels(chance > 0.5)
+        differing = sure[:, : np.searchsorted(_LEVELS, _NEARLY_EQUAL)].sum(axis=1)
+        always_agrees = (differing + 1) * _LINKS_PER_EXCEPTION <= sure.sum(axis=1)
         return features | {
+            CONTRADICTED: summed(always_agrees[slot] & (similarity < _UNRELATED)) > 0,
             "attribute odds": np.arcsinh(summed(odds) / 2),
             "attributes for": np.log1p(summed(np.maximum(odds, 0))),
             "attributes against": np.log1p(summed(np.maximum(-odds, 0))),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dist_ea.matching.attributes import CONTRADICTED
 from dist_ea.matching.evidence import Evidence
 from dist_ea.matching.pairs import Beliefs, Features, Pairs
 from dist_ea.matching.scorer import Scorer
@@ -15,6 +16,15 @@ _FEWEST_ROUNDS = 2
 _ROUNDS_THAT_SEARCH_VALUES = (0, 1, 3, 6, 10, 15, 21)
 _CARRIED = 0.002
 _CALM, _ROUGHLY_CALM, _STALLED = 0.01, 0.04, 0.005
+_CHANCE_OF_LEFTOVERS = 0.1
+_TELLING = {
+    "best rare value": 0.6,
+    "records": 0.1,
+    "shared neighbours": 0.2,
+    "same IRI": 1,
+    "encoder": 0.5,
+}
+_LEAST_UNSEEDED, _USUALLY_UNSEEDED = 0.1, 0.75
 _MEMORY = 0.25
 _NEVER_CERTAIN = 0.99999
 
@@ -83,7 +93,10 @@ class Search:
             "duplicates expected": self._many,
             "seed": entries(seeds.matrix(), *pairs.ends),
         }
+        is_leftover = _is_leftover(features.pop(CONTRADICTED, 0.0), features, len(pairs))
         probabilities = self.scorer.probabilities(pairs, features)
+        probabilities[is_leftover] *= _CHANCE_OF_LEFTOVERS
+        probabilities = _discounted(probabilities, len(seeds))
         self.scored.append((pairs, probabilities))
         self._carried = pairs.where(_worth_carrying(pairs, probabilities))
         believed = probabilities
@@ -127,6 +140,24 @@ def _worth_carrying(pairs: Pairs, probabilities: np.ndarray) -> np.ndarray:
         others = np.where(probabilities > best_rivals(ends, probabilities, 0.0), 0, probabilities)
         keep |= probabilities > best_rivals(ends, others, 0.0)
     return keep
+
+
+def _is_leftover(contradicted: np.ndarray | float, features: Features, count: int) -> np.ndarray:
+    """Pairs that differ where links always agree, and share nothing but common values.
+
+    Where most entities have a partner, the scorer would pair them off for want of rivals.
+    """
+    is_leftover = np.full(count, contradicted, dtype=bool)
+    for name, telling in _TELLING.items():
+        is_leftover &= features.get(name, 0.0) < telling
+    return is_leftover
+
+
+def _discounted(probabilities: np.ndarray, seed_count: int) -> np.ndarray:
+    """The more of the true links are seeds, the more it speaks against a pair that it is none."""
+    unseeded = 1 - seed_count / max(1.0, float(probabilities.sum()))
+    factor = min(1.0, max(_LEAST_UNSEEDED, unseeded) / _USUALLY_UNSEEDED)
+    return factor * probabilities / (1 - (1 - factor) * probabilities)
 
 
 def _firmness(features: Features, count: int) -> np.ndarray:

@@ -48,6 +48,8 @@ def main(folder, rank, size, device):
         engine.update()
     saved |= {"after": model.state_dict(), "embeddings": embed_all(model, graph)}
     torch.save(saved, Path(folder, f"{rank}.pt"))
+    # A gloo thread that still holds a tensor when Python exits aborts the process.
+    dist.barrier()
     dist.destroy_process_group()
 
 

@@ -113,7 +113,7 @@ def test_a_cluster_given_by_address_may_be_partly_busy(without_model, in_process
 def test_bad_input_that_an_actor_finds_is_one_message(align_arguments, tmp_path):
     vectors = tmp_path / "words.vec"
     vectors.write_text("a 1 2\n" * 25000 + "b 1\n")
-    options = ["--ray=local", f"--encoder={vectors}", f"--out={tmp_path}/run"]
+    options = ["--match=nearest", "--ray=local", f"--encoder={vectors}", f"--out={tmp_path}/run"]
     result = run_isolated(*COMMAND, "align", *align_arguments, *options)
     assert result.returncode == 1
     assert result.stderr.splitlines()[-1].startswith(f"Error: {vectors}, line 25001: expected")

@@ -155,3 +155,21 @@ def real_data(name):
     if not folder.exists():
         pytest.skip(f"DIST_EA_DATA does not hold {name}")
     return folder
+
+
+def align_texts(folder, suffix, source, target, chosen=None, **files):
+    folder.mkdir(exist_ok=True)
+    paths = [folder / f"{side}{suffix}" for side in ("source", "target")]
+    for path, text in zip(paths, (source, target), strict=True):
+        path.write_text(text, encoding="utf-8")
+    dist_ea.align(*paths, out=folder / "run", settings=chosen or plain(), **files)
+    return set(links_of(folder / "run"))
+
+
+def words(count, seed=0):
+    random = np.random.default_rng(seed)
+    return ["".join(random.choice(list("abcdefghiklmnoprstuv"), 9)) for _ in range(count)]
+
+
+def twins(count):
+    return {(str(i), str(i)) for i in range(count)}

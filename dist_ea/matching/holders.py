@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from dist_ea.features.names import NAME_FROM_IRI, is_name
-from dist_ea.graph import TEXT, Graph
+from dist_ea.graph import Graph
 from dist_ea.matching.sparse import matrix_of, scaled
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
@@ -77,7 +77,7 @@ def _leads_to_things(
     are_apart = leaf_found & owner_found & (of_leaf.multiply(of_owner).sum(axis=1) == 0)
     is_named = np.isin(owners, graph.facts[is_name(graph.attributes, ())[graph.facts[:, 1]], 0])
     only_leaves = count(leaf_found & is_named) > 10 * count(owner_found)
-    gives_names = is_name(graph.relations.cast(TEXT), ()) | np.asarray(
+    gives_names = is_name(graph.relations, ()) | np.asarray(
         pc.match_substring(graph.relations, "synonym", ignore_case=True), dtype=bool
     )
     return ((count(are_apart) > count(leaf_found) / 2) | only_leaves) & ~gives_names

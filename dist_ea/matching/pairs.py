@@ -51,6 +51,12 @@ class Pairs:
     def where(self, keep: np.ndarray) -> "Pairs":
         return Pairs(self.sources[keep], self.targets[keep], self.shape)
 
+    def untouched(self) -> Found:
+        """For each side, which entities are in no pair."""
+        sources, targets = (np.ones(size, dtype=bool) for size in self.shape)
+        sources[self.sources] = targets[self.targets] = False
+        return sources, targets
+
     def matrix(self, weights: np.ndarray | float = 1) -> sparse.csr_array:
         return matrix_of(self.sources, self.targets, weights, self.shape)
 
@@ -83,10 +89,7 @@ class Beliefs:
     @cached_property
     def is_open(self) -> Found:
         """For each side, which entities have no clear partner yet."""
-        sources, targets = (np.ones(size, dtype=bool) for size in self.pairs.shape)
-        settled = self.pairs.where(self.probabilities >= _SETTLED)
-        sources[settled.sources] = targets[settled.targets] = False
-        return sources, targets
+        return self.pairs.where(self.probabilities >= _SETTLED).untouched()
 
     def sure(self, limit: int) -> tuple[Pairs, np.ndarray]:
         """An even sample of the pairs that are more likely than not, and their probabilities."""

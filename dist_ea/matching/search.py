@@ -49,7 +49,7 @@ class Search:
     def rounds(self, seeds: Pairs, is_last: bool) -> Iterator[Round]:
         """A further call goes on from the beliefs that the last one reached."""
         self._seeds = seeds
-        self._free = self._all_but(seeds.where(np.full(len(seeds), not self._many)))
+        self._free = seeds.where(np.full(len(seeds), not self._many)).untouched()
         self.beliefs = self._with_seeds(self._guesses)
         totals = []
         for number in range(MOST_ROUNDS):
@@ -106,11 +106,6 @@ class Search:
         self._guesses = Beliefs(pairs, believed, _firmness(features, len(pairs)))
         self.beliefs = self._with_seeds(self._guesses)
         return Round(pairs, features, probabilities)
-
-    def _all_but(self, links: Pairs) -> tuple[np.ndarray, np.ndarray]:
-        sources, targets = (np.ones(size, dtype=bool) for size in links.shape)
-        sources[links.sources] = targets[links.targets] = False
-        return sources, targets
 
     def _is_free(self, pairs: Pairs) -> np.ndarray:
         return self._free[0][pairs.sources] & self._free[1][pairs.targets]

@@ -33,7 +33,7 @@ def weigh(
 
     def count(finished: Round) -> None:
         record["rounds"] += 1
-        advance(note=f"{finished.probabilities.sum():,.0f} new links expected")
+        advance(note=f"{finished.probabilities.sum():,.0f} links expected")
 
     @cache
     def matcher() -> CollectiveMatcher:

@@ -10,7 +10,7 @@ import numpy as np
 from dist_ea.config import Settings
 from dist_ea.errors import InputError
 from dist_ea.evaluation.metrics import by_degree, rank_metrics, ranks_among
-from dist_ea.evaluation.protocol import Protocol, is_in_graphs
+from dist_ea.evaluation.protocol import Protocol, blind_to_names, is_in_graphs
 from dist_ea.evaluation.scoring import over_folds, score_links
 from dist_ea.formats import dataset, results
 from dist_ea.graph import Graph
@@ -24,11 +24,7 @@ from dist_ea.terminal import notice
 class Benchmark:
     def __init__(self, folder: Path, settings: Settings, executor: Executor) -> None:
         self._folder = folder
-        if {"attributes", "names"} & set(settings.benchmark.without):
-            # An IRI that both graphs use is a name too.
-            collective = settings.collective.model_copy(update={"same_iris": False})
-            settings = settings.model_copy(update={"collective": collective})
-        self._settings = settings
+        self._settings = blind_to_names(settings)
         self._executor = executor
         # Called on the first rank alone.
         self._protocol = cache(lambda: Protocol(dataset.read(folder), settings))

@@ -27,7 +27,7 @@ app = Typer(
 
 Out = Annotated[Path, Option(metavar="DIR", help="The run folder.")]
 Model = Annotated[
-    Literal["none", "roadea"] | None, Option(help="A graph model to train. Default: none.")
+    Literal["none", "roadea", "daea"] | None, Option(help="A graph model to train. Default: none.")
 ]
 Match = Annotated[Literal["collective", "nearest"] | None, Option(help="Default: collective.")]
 Encoder = Annotated[
@@ -51,6 +51,7 @@ _SETTING_OF_OPTION = {
     "encoder": "encoder.name",
     **{name: f"runtime.{name}" for name in ("workers", "ray", "device")},
     **{name: f"benchmark.{name}" for name in ("fold", "without", "candidates", "seed_share")},
+    "reverse": "benchmark.reverse",
     **{name: f"benchmark.{name}" for name in ("remove_relations", "remove_attributes", "partial")},
 }
 
@@ -109,6 +110,9 @@ def benchmark(
     ] = None,
     partial: Annotated[
         bool | None, Option("--partial/--complete", help="Whether gold links are missing.")
+    ] = None,
+    reverse: Annotated[
+        bool | None, Option("--reverse", help="Take the second graph as the source.")
     ] = None,
     model: Model = None,
     match: Match = None,

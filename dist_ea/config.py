@@ -14,6 +14,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 Count = Annotated[int, Field(ge=0)]
 Part = Literal["attributes", "relations", "names"]
+Consolidation = Literal["best", "mean", "weighted"]
 
 
 class Section(BaseModel):
@@ -47,16 +48,53 @@ class SamplingSettings(Section):
     hard_negatives: Count = 2
 
 
-class TrainingSettings(Section):
+class LoopSettings(Section):
+    steps_per_check: PositiveInt = 40
+    patience: PositiveInt = 3
+    min_gain: Annotated[float, Field(ge=0)] = 0.002
+
+
+class TrainingSettings(LoopSettings):
     batch_size: PositiveInt = 512
     learning_rate: PositiveFloat = 0.005
     embedding_learning_rate: PositiveFloat = 0.01
     max_epochs: PositiveInt = 300
-    steps_per_check: PositiveInt = 40
-    patience: PositiveInt = 3
-    min_gain: Annotated[float, Field(ge=0)] = 0.002
     validation_limit: PositiveInt = 5000
     sampling: SamplingSettings = SamplingSettings()
+
+
+class WalkSettings(Section):
+    per_entity: PositiveInt = 8
+    hops: PositiveInt = 10
+    alternation: Annotated[float, Field(ge=0, le=1)] = 0.9
+
+
+class TranslationSettings(LoopSettings):
+    enabled: bool = True
+    width: PositiveInt = 32
+    consolidation: Consolidation = "mean"
+    temperature: PositiveFloat = 0.08
+    filled_share: Annotated[float, Field(gt=0, le=1)] = 0.1
+    adversarial_weight: PositiveFloat = 0.1
+    batch_size: PositiveInt = 64
+    learning_rate: PositiveFloat = 0.01
+    max_steps: PositiveInt = 1500
+    steps_per_check: PositiveInt = 150
+    patience: PositiveInt = 2
+    walks: WalkSettings = WalkSettings()
+
+
+class DAEASettings(Section):
+    width: PositiveInt = 128
+    layers: PositiveInt = 2
+    fusion: Literal["concatenation", "mean"] = "concatenation"
+    predicate_names: bool = True
+    dropout: Share = 0.2
+    margin: PositiveFloat = 0.3
+    negatives: PositiveInt = 10
+    kernel: bool = True
+    kernel_weight: PositiveFloat = 0.1
+    translation: TranslationSettings = TranslationSettings()
 
 
 class RetrievalSettings(Section):
@@ -84,10 +122,11 @@ class BenchmarkSettings(Section):
     candidates: Literal["all", "test"] = "all"
     seed_share: Share | None = None
     partial: bool | None = None
+    reverse: bool = False
 
 
 class Settings(Section):
-    model: Literal["none", "roadea"] = "none"
+    model: Literal["none", "roadea", "daea"] = "none"
     match: Literal["collective", "nearest"] = "collective"
     threshold: Annotated[float, Field(ge=-1, le=1)] | None = None
     many: bool = False
@@ -96,6 +135,7 @@ class Settings(Section):
     collective: CollectiveSettings = CollectiveSettings()
     encoder: EncoderSettings = EncoderSettings()
     roadea: RoadEASettings = RoadEASettings()
+    daea: DAEASettings = DAEASettings()
     training: TrainingSettings = TrainingSettings()
     retrieval: RetrievalSettings = RetrievalSettings()
     runtime: RuntimeSettings = RuntimeSettings()

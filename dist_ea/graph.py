@@ -118,10 +118,23 @@ class Problem:
     def known_links(self) -> np.ndarray:
         return np.concatenate([self.seeds, self.validation])
 
+    @property
+    def has_edges(self) -> bool:
+        """Edges on one side alone have nothing to be compared with."""
+        return len(self.source.edges) > 0 and len(self.target.edges) > 0
+
     @cached_property
     def values(self) -> pa.Array:
         """Those of both graphs, each once."""
         return pc.unique(pa.concat_arrays([self.source.values, self.target.values]))
+
+    def reversed(self) -> "Problem":
+        links = (self.seeds, self.validation, self.non_matches)
+        return Problem(self.target, self.source, *map(reversed_links, links))
+
+
+def reversed_links(links: np.ndarray) -> np.ndarray:
+    return distinct_rows(links[:, ::-1])
 
 
 def positions(items: pa.Array, vocabulary: pa.Array) -> np.ndarray:

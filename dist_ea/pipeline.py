@@ -1,4 +1,7 @@
-"""read -> encode -> train -> retrieve -> weigh -> match. A rerun skips what already finished."""
+"""read -> encode -> train -> walk -> translate -> retrieve -> weigh -> match.
+
+A run takes the stages that its settings call for, and a rerun skips those that finished.
+"""
 
 import gc
 from collections.abc import Callable, Iterator
@@ -23,8 +26,9 @@ from dist_ea.run_record import METRICS_FILE, RUN_FILE, write_record
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.memory import release_freed_memory
 from dist_ea.runtime.meter import Meter
-from dist_ea.store import Embeddings, Neighbours, Stage
+from dist_ea.store import Embeddings, Neighbours, Stage, Walks
 from dist_ea.terminal import notice
+from dist_ea.training.split import split_links
 
 if TYPE_CHECKING:
     from dist_ea.features.values import ValueStore
@@ -58,15 +62,11 @@ class Pipeline:
                 record |= {"folder": graphs.path.name, **sizes, "seeds": len(problem.known_links)}
             for side, size in sizes.items():
                 notice(f"  {side}: " + ", ".join(f"{n:,} {what}" for what, n in size.items()))
-            values, trained = self._value_store(problem), None
+            trained = None
             if is_nearest or self.settings.model != "none":
-                embeddings = self._embed(problem, graphs, values)
+                embeddings = self._embed(problem, graphs)
                 trained = embeddings, self._retrieve(embeddings)
-            found = (
-                trained[1]
-                if trained and is_nearest
-                else self._weigh(problem, graphs, values, trained)
-            )
+            found = trained[1] if trained and is_nearest else self._weigh(problem, graphs, trained)
             with self._measured("match") as record:
                 record |= self.executor.once(lambda: self._match(problem, found))
             self.executor.once(lambda: self._finish(inputs))
@@ -84,27 +84,57 @@ class Pipeline:
             stage.finish({})
         return stage
 
-    def _value_store(self, problem: Problem) -> "ValueStore | None":
+    def _value_store(self) -> "ValueStore":
         from dist_ea.features.values import ValueStore
 
-        cache = self.settings.encoder.cache or self.folder / "values"
-        return ValueStore(cache, self.settings) if uses_encoder(problem, self.settings) else None
+        return ValueStore(self.settings.encoder.cache or self.folder / "values", self.settings)
 
-    def _embed(self, problem: Problem, graphs: Stage, values: "ValueStore | None") -> Embeddings:
-        from dist_ea.training.stage import embed
+    def _embed(self, problem: Problem, graphs: Stage) -> Embeddings:
+        from dist_ea.training.stage import embed, texts_to_encode
 
-        settings, texts = self.settings, problem.values
+        settings, texts = self.settings, texts_to_encode(problem, self.settings)
+        values = self._value_store() if len(texts) else None
         if values:
             with self._measured("encode") as record:
                 record |= {"values": len(texts), "encoded": values.encode(texts, self.executor)}
 
         def work(folder: Path) -> Record:
-            vectors = values.vectors(texts) if values else None
-            return embed(problem, vectors, Embeddings(folder), settings, self.executor)
+            out = Embeddings(folder)
+            return embed(
+                problem, values.vectors(texts) if values else None, out, settings, self.executor
+            )
 
-        choices = settings.model_dump(include={"model", "random_seed", "roadea", "training"})
+        choices = settings.model_dump(
+            include={"model", "random_seed", "name_attributes", "training", settings.model},
+            exclude={"daea": {"translation"}},
+        )
         inputs = (graphs.path.name, values and values.key, choices, settings.runtime.precision)
-        return Embeddings(self._stage("train", inputs, work))
+        embeddings = Embeddings(self._stage("train", inputs, work))
+        if settings.model == "daea" and settings.daea.translation.enabled and problem.has_edges:
+            return self._translate(problem, embeddings, self._walk(problem, graphs))
+        return embeddings
+
+    def _walk(self, problem: Problem, graphs: Stage) -> Walks:
+        from dist_ea.features.walks import walk
+
+        def work(folder: Path) -> Record:
+            return walk(problem, anchors, Walks(folder), settings, random_seed, self.executor)
+
+        anchors = split_links(problem, self.settings)[0]
+        settings, random_seed = self.settings.daea.translation.walks, self.settings.random_seed
+        inputs = (graphs.path.name, anchors, settings.model_dump(), random_seed)
+        return Walks(self._stage("walk", inputs, work))
+
+    def _translate(self, problem: Problem, trained: Embeddings, walks: Walks) -> Embeddings:
+        from dist_ea.training.stage import translate
+
+        def work(folder: Path) -> Record:
+            out = Embeddings(folder)
+            return translate(problem, trained, walks, out, self.settings, self.executor)
+
+        choices = self.settings.daea.translation.model_dump()
+        inputs = (trained.folder.name, walks.folder.name, choices)
+        return Embeddings(self._stage("translate", inputs, work))
 
     def _retrieve(self, embeddings: Embeddings) -> Neighbours:
         from dist_ea.retrieval.search import retrieve
@@ -120,7 +150,6 @@ class Pipeline:
         self,
         problem: Problem,
         graphs: Stage,
-        values: "ValueStore | None",
         trained: tuple[Embeddings, Neighbours] | None,
     ) -> Verdicts:
         from dist_ea.matching.scorer import PRIOR
@@ -129,6 +158,7 @@ class Pipeline:
         def work(folder: Path) -> Record:
             return weigh(problem, values, trained, Verdicts(folder), self.settings, self.executor)
 
+        values = self._value_store() if uses_encoder(problem, self.settings) else None
         choices = self.settings.model_dump(include={"collective", "many", "random_seed"})
         evidence = (graphs.path.name, values and values.key, trained and trained[1].folder.name)
         return Verdicts(

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 from dist_ea.config import Settings
 from dist_ea.errors import InputError
+from dist_ea.features.names import name_facts
 from dist_ea.graph import Problem
 from dist_ea.matching.same_iris import same_iris
 
@@ -13,11 +14,10 @@ def uses_encoder(problem: Problem, settings: Settings) -> bool:
 
 
 def check_usable(problem: Problem, settings: Settings) -> None:
-    has_edges = len(problem.source.edges) > 0 and len(problem.target.edges) > 0
     if settings.model == "none" and settings.match == "collective":
         if _has_values(problem) or len(same_iris(problem, settings.collective)):
             return
-        if not has_edges:
+        if not problem.has_edges:
             raise InputError("nothing to compare: both graphs need edges, or both need values")
         if not len(problem.known_links):
             raise InputError(
@@ -31,13 +31,18 @@ def check_usable(problem: Problem, settings: Settings) -> None:
             raise InputError(
                 "--match nearest needs a --model, or an encoder and values or names in both graphs"
             )
-        if not has_edges:
+        if not problem.has_edges:
             raise InputError(
                 "nothing to compare: both graphs need edges, or values and an encoder for them"
             )
+    if settings.model == "daea" and not problem.has_edges and not _has_names(problem, settings):
+        raise InputError(
+            "DAEA reads no values but names, so both graphs need edges or names; "
+            "list the attributes that hold names in name_attributes, or take another --model"
+        )
     if settings.model != "none" and (len(problem.known_links) < 2 or not len(problem.seeds)):
         raise InputError(
-            "RoadEA needs at least two known links, one to train on and one to stop by; "
+            "a model needs at least two known links, one to train on and one to stop by; "
             "give --seeds, or align without a model (--model none)"
         )
 
@@ -45,3 +50,8 @@ def check_usable(problem: Problem, settings: Settings) -> None:
 def _has_values(problem: Problem) -> bool:
     """Values on one side alone have nothing to be compared with."""
     return len(problem.source.facts) > 0 and len(problem.target.facts) > 0
+
+
+def _has_names(problem: Problem, settings: Settings) -> bool:
+    graphs = (problem.source, problem.target)
+    return all(len(name_facts(graph, settings.name_attributes)) for graph in graphs)

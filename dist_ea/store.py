@@ -160,9 +160,7 @@ class Matrix:
 
 
 @dataclass(frozen=True)
-class Embeddings:
-    """Unit vectors of each side's linkable entities; zeros where nothing is known of one."""
-
+class _BothSides:
     folder: Path
 
     @property
@@ -172,6 +170,14 @@ class Embeddings:
     @property
     def target(self) -> Matrix:
         return Matrix(self.folder / "target.zarr")
+
+
+class Embeddings(_BothSides):
+    """Unit vectors of each side's linkable entities; zeros where nothing is known of one."""
+
+
+class Walks(_BothSides):
+    """A row of entities for each walk. Every entity that has an edge starts the same number."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ import dist_ea
 from dist_ea.config import load_settings
 from dist_ea.features.joint import JointGraph
 from dist_ea.graph import TEXT, Graph, Problem, Triples, triple_table
+from dist_ea.runtime.process_group import join_process_group
+from dist_ea.training.stage import build_model, texts_to_encode
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = Path(dist_ea.__file__).parent / "example"
@@ -25,9 +27,13 @@ QUICK = {
     "model": "roadea",
     "match": "nearest",
     "roadea.width": 32,
+    "daea.width": 32,
+    "daea.translation.max_steps": 20,
     "training.max_epochs": 40,
     "training.steps_per_check": 20,
 }
+
+MODELS = ["roadea", "daea"]
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
@@ -122,6 +128,16 @@ def joint_of(problem, device="cpu", value_width=6):
     shape = (len(problem.values), value_width)
     vectors = np.random.default_rng(1).normal(size=shape).astype(np.float32) if shape[0] else None
     return JointGraph.of(problem, vectors, torch.device(device))
+
+
+def model_of(problem, settings, device="cpu"):
+    """The joint graph and an untrained model, with a random vector for each text."""
+    device = torch.device(device)
+    join_process_group(torch.device("cpu"))
+    shape = (len(texts_to_encode(problem, settings)), 6)
+    vectors = np.random.default_rng(1).normal(size=shape).astype(np.float32)
+    torch.manual_seed(0)
+    return build_model(problem, vectors, problem.seeds, settings, device)
 
 
 def links_of(run):

@@ -134,4 +134,4 @@ def test_the_process_prints_the_message_alone(tmp_path):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda p: p.name)
 def test_the_shipped_configs_load(path):
-    assert load_settings(path).model == "roadea"
+    assert load_settings(path).model == path.stem.partition("_")[0]

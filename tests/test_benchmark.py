@@ -3,7 +3,16 @@ import shutil
 import statistics
 
 import pytest
-from helpers import ROOT, quick_options, quick_settings, real_data, stages_of, twin_rows, write_rows
+from helpers import (
+    MODELS,
+    ROOT,
+    quick_options,
+    quick_settings,
+    real_data,
+    stages_of,
+    twin_rows,
+    write_rows,
+)
 
 import dist_ea
 from dist_ea.cli import main
@@ -42,7 +51,8 @@ def test_all_folds_give_a_mean_and_a_deviation_and_share_their_values(
         dist_ea.benchmark(dataset, out=tmp_path / "fold-1", settings=all_folds)
 
 
-def test_test_links_reach_the_scoring_and_nothing_else(dataset, tmp_path):
+@pytest.mark.parametrize("model", MODELS)
+def test_test_links_reach_the_scoring_and_nothing_else(model, dataset, tmp_path):
     scrambled = shutil.copytree(dataset, tmp_path / "scrambled")
     test_file = scrambled / "721_5fold/1/test_links"
     sources, targets = zip(
@@ -50,7 +60,7 @@ def test_test_links_reach_the_scoring_and_nothing_else(dataset, tmp_path):
     )
     write_rows(test_file, zip(sources[:50], targets[1:51], strict=True))
     (scrambled / "ent_links").unlink()
-    settings = quick_settings(STRUCTURE | {"benchmark.candidates": "test"})
+    settings = quick_settings(STRUCTURE | {"model": model, "benchmark.candidates": "test"})
     true = dist_ea.benchmark(dataset, out=tmp_path / "a", settings=settings)
     false = dist_ea.benchmark(scrambled, out=tmp_path / "b", settings=settings)
     assert true["hits_at_1"] > 0.6 > 0.1 > false["hits_at_1"]
@@ -85,6 +95,14 @@ def test_the_papers_four_settings(dataset, encoder, tmp_path, without, has_edges
     settings = quick_settings({"encoder.name": encoder, "benchmark.without": without})
     hits = dist_ea.benchmark(dataset, out=tmp_path, settings=settings)["hits_at_1"]
     assert 0.1 < hits < 0.45 if "names" in without else hits > 0.6
+
+
+def test_reversing_turns_the_same_split_round(dataset):
+    forward, backward = (protocol_of(dataset, seed_share=0.3, reverse=r) for r in (False, True))
+    assert backward.problem(1).source.entities == forward.problem(1).target.entities
+    assert backward.graphs[0].entities == forward.graphs[1].entities
+    for links in (lambda p: p.problem(1).seeds, lambda p: p.test_links(1)):
+        assert sorted(links(backward).tolist()) == sorted(links(forward)[:, ::-1].tolist())
 
 
 def test_a_share_of_the_triples_is_removed(dataset):

@@ -13,6 +13,7 @@ from helpers import COMMAND, ROOT, links_of, quick_options, run_isolated, stages
 
 import dist_ea
 from dist_ea.cli import main
+from dist_ea.store import Walks
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +141,28 @@ def test_the_collective_matcher_gives_the_same_links_everywhere(encoder, tmp_pat
         assert result.returncode == 0, result.stderr
         assert stages_of(tmp_path / name)["weigh"]["encoded"] > 1024
         assert links_of(tmp_path / name) == links_of(tmp_path / "here") != []
+
+
+def test_daea_walks_alike_everywhere_and_aligns_on_two_ranks(align_arguments, dataset, tmp_path):
+    arguments = [*align_arguments, *quick_options(), "--model=daea", "--encoder=none"]
+    # Enough for two shards a side.
+    arguments.append("--set=daea.translation.walks.per_entity=330")
+    commands = {
+        "here": [*COMMAND, "align", *arguments],
+        "ray": [*COMMAND, "align", *arguments, "--ray=local", "--workers=2"],
+        "ranks": torchrun(2, *arguments),
+    }
+    written = []
+    for name, command in commands.items():
+        run = tmp_path / name
+        result = run_isolated(*command, f"--out={run}")
+        assert result.returncode == 0, result.stderr
+        assert stages_of(run)["translate"]["ranks"] == (2 if name == "ranks" else 1)
+        assert dist_ea.evaluate(run, dataset / "ent_links")["hits_at_1"] > 0.6
+        walks = Walks(run / "stages" / stages_of(run)["walk"]["folder"])
+        assert len(walks.source.shards()) == 2
+        written.append([walks.source.read(), walks.target.read()])
+    np.testing.assert_array_equal(written[1:], written[:1] * 2)
 
 
 def test_the_launcher_trains_roadea_unless_told_otherwise(align_arguments, tmp_path):

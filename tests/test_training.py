@@ -28,8 +28,9 @@ from dist_ea.runtime.process_group import join_process_group
 from dist_ea.store import Embeddings
 from dist_ea.training import loop
 from dist_ea.training.batches import Batches
-from dist_ea.training.loop import EarlyStopping, split_links
+from dist_ea.training.loop import EarlyStopping
 from dist_ea.training.optimizer import LazyAdam
+from dist_ea.training.split import split_links
 from dist_ea.training.stage import embed
 
 
@@ -58,20 +59,24 @@ def on_one_rank(tmp_path_factory):
 def test_any_number_of_ranks_gives_the_same_update(on_one_rank, tmp_path, size, device):
     if device == "cuda" and torch.cuda.device_count() < size:
         pytest.skip("too few GPUs")
-    alone = on_one_rank
-    moves = {
-        name: (alone["after"][name] - old).abs().max() for name, old in alone["before"].items()
-    }
-    assert min(moves.values()) > 1e-3
     for rank in train_on_ranks(tmp_path, size, device):
-        # Adam would hide a wrongly scaled gradient, so the gradients are compared too.
-        torch.testing.assert_close(rank["gradients"], alone["gradients"], rtol=1e-3, atol=1e-5)
-        # The softmax cancels the entity's half of a score while all scores share a sign. Its
-        # gradient is then rounding alone, which Adam turns into steps that change nothing.
-        for name in ("attention.attribute_query.weight", "attention.pair_query.weight"):
-            rank["after"][name][0] = alone["after"][name][0]
-        torch.testing.assert_close(rank["after"], alone["after"], rtol=0, atol=3e-4)
-        torch.testing.assert_close(rank["embeddings"], alone["embeddings"], rtol=0, atol=3e-4)
+        for task in ("roadea", "daea", "translation"):
+            assert_same_update(rank[task], on_one_rank[task])
+
+
+def assert_same_update(shared, alone):
+    moves = [(alone["after"][name] - old).abs().max() for name, old in alone["before"].items()]
+    assert min(moves) > 1e-3
+    # Adam would hide a wrongly scaled gradient, so the gradients are compared too.
+    torch.testing.assert_close(shared["gradients"], alone["gradients"], rtol=1e-3, atol=1e-5)
+    # A gradient may be rounding alone, as where RoadEA's softmax cancels the entity's half of a
+    # score. Adam turns that into steps that change nothing.
+    for name, gradient in alone["gradients"].items():
+        is_real = gradient.abs() > 1e-6
+        torch.testing.assert_close(
+            shared["after"][name][is_real], alone["after"][name][is_real], rtol=0, atol=3e-4
+        )
+    torch.testing.assert_close(shared["embeddings"], alone["embeddings"], rtol=0, atol=3e-4)
 
 
 @needs_gpu

@@ -19,7 +19,7 @@ from scipy.sparse.csgraph import connected_components
 from dist_ea.config import Settings, load_settings
 from dist_ea.errors import InputError
 from dist_ea.evaluation.metrics import rank_metrics
-from dist_ea.evaluation.protocol import Protocol
+from dist_ea.evaluation.protocol import Protocol, blind_to_names
 from dist_ea.formats import dataset, results
 from dist_ea.graph import Problem
 from dist_ea.pipeline import Pipeline
@@ -53,12 +53,8 @@ def join(problem: Problem, links: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def align(problem: Problem, out: Path, settings: Settings, inputs: dict[str, Any]) -> np.ndarray:
-    if {"attributes", "names"} & set(settings.benchmark.without):
-        # As in `dist-ea benchmark`: an IRI that both graphs use is a name too.
-        collective = settings.collective.model_copy(update={"same_iris": False})
-        settings = settings.model_copy(update={"collective": collective})
     with open_executor(settings.runtime) as executor:
-        Pipeline(out.absolute(), settings, executor).run(lambda: problem, inputs)
+        Pipeline(out.absolute(), blind_to_names(settings), executor).run(lambda: problem, inputs)
     return results.read_links(out, problem).ends()
 
 

@@ -12,7 +12,7 @@ from dist_ea.errors import InputError
 from dist_ea.evaluation.metrics import without
 from dist_ea.features.names import is_name
 from dist_ea.formats.dataset import Dataset
-from dist_ea.graph import Graph, Problem, distinct_rows
+from dist_ea.graph import Graph, Problem, distinct_rows, reversed_links
 from dist_ea.reading import NO_LINKS, named_graph, with_links
 
 _RANDOM_FOLDS = 5
@@ -33,32 +33,24 @@ class Protocol:
         return known if chosen == "all" else [chosen]
 
     def problem(self, fold: int) -> Problem:
-        source, target = (self._reduced(side, fold) for side in (0, 1))
-        if self.seed_share is not None:
-            return Problem(source, target, self._random_split(fold)[0], NO_LINKS)
-        folder = self.dataset.published_folds[fold]
-        validation = self._validation_file(fold) if self.settings.match == "nearest" else None
-        return with_links(source, target, folder / "train_links", validation, self.settings)
+        problem = self._published_problem(fold)
+        return problem.reversed() if self.settings.benchmark.reverse else problem
 
     def test_links(self, fold: int) -> np.ndarray:
         if self.seed_share is not None:
             links = self._random_split(fold)[1]
         else:
             paths = [self.dataset.published_folds[fold] / "test_links", self._validation_file(fold)]
-            parts = [formats.read_links(path).gold(*self.graphs) for path in paths if path]
+            parts = [formats.read_links(path).gold(*self._published) for path in paths if path]
             links = distinct_rows(np.concatenate(parts))
-        if not len(links := without(links, self.problem(fold).known_links)):
+        if not len(links := without(links, self._published_problem(fold).known_links)):
             raise InputError(f"{self.dataset.folder}: no test links are left once seeds are taken")
-        return links
+        return reversed_links(links) if self.settings.benchmark.reverse else links
 
-    @cached_property
+    @property
     def graphs(self) -> tuple[Graph, Graph]:
-        """As published. Removing triples never renumbers the entities."""
-        folder, settings = self.dataset.folder, self.settings
-        return (
-            named_graph(self.dataset.source, folder, settings),
-            named_graph(self.dataset.target, folder, settings),
-        )
+        """Source and target, whole. Removing triples never renumbers the entities."""
+        return self._published[::-1] if self.settings.benchmark.reverse else self._published
 
     @property
     def seed_share(self) -> float | None:
@@ -72,6 +64,22 @@ class Protocol:
         partial = self.settings.benchmark.partial
         return self.dataset.has_partial_gold if partial is None else partial
 
+    @cached_property
+    def _published(self) -> tuple[Graph, Graph]:
+        folder, settings = self.dataset.folder, self.settings
+        return (
+            named_graph(self.dataset.source, folder, settings),
+            named_graph(self.dataset.target, folder, settings),
+        )
+
+    def _published_problem(self, fold: int) -> Problem:
+        source, target = (self._reduced(side, fold) for side in (0, 1))
+        if self.seed_share is not None:
+            return Problem(source, target, self._random_split(fold)[0], NO_LINKS)
+        folder = self.dataset.published_folds[fold]
+        validation = self._validation_file(fold) if self.settings.match == "nearest" else None
+        return with_links(source, target, folder / "train_links", validation, self.settings)
+
     def _validation_file(self, fold: int) -> Path | None:
         """The collective matcher would take these as seeds, so it is scored on them instead."""
         path = self.dataset.published_folds[fold] / "valid_links"
@@ -80,13 +88,13 @@ class Protocol:
     def _random_split(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         assert self.seed_share is not None
         files = [formats.read_links(path) for path in self.dataset.link_files]
-        links = distinct_rows(np.concatenate([file.gold(*self.graphs) for file in files]))
+        links = distinct_rows(np.concatenate([file.gold(*self._published) for file in files]))
         links = np.random.default_rng([self.settings.random_seed, fold]).permutation(links)
         seeds, test = np.split(links, [round(self.seed_share * len(links))])
-        return distinct_rows(seeds[is_in_graphs(seeds, *self.graphs)]), test
+        return distinct_rows(seeds[is_in_graphs(seeds, *self._published)]), test
 
     def _reduced(self, side: int, fold: int) -> Graph:
-        graph, choices = self.graphs[side], self.settings.benchmark
+        graph, choices = self._published[side], self.settings.benchmark
         random = np.random.default_rng([self.settings.random_seed, fold, side + 1])
 
         def kept(count: int, percent_removed: float) -> np.ndarray:
@@ -99,6 +107,15 @@ class Protocol:
         if "names" in choices.without:
             facts &= ~is_name(graph.attributes, self.settings.name_attributes)[graph.facts[:, 1]]
         return graph.keeping_edges(edges).keeping_facts(facts)
+
+
+def blind_to_names(settings: Settings) -> Settings:
+    """Where a benchmark leaves out names, no IRI may stand in for them."""
+    if not {"attributes", "names"} & set(settings.benchmark.without):
+        return settings
+    collective = settings.collective.model_copy(update={"same_iris": False})
+    daea = settings.daea.model_copy(update={"predicate_names": False})
+    return settings.model_copy(update={"collective": collective, "daea": daea})
 
 
 def is_in_graphs(links: np.ndarray, source: Graph, target: Graph) -> np.ndarray:

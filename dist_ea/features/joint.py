@@ -1,6 +1,6 @@
 """Both graphs as one, the way a model sees them. Source entities come first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dist_ea.errors import InputError
-from dist_ea.graph import Problem, positions
+from dist_ea.graph import Problem, distinct_rows, positions
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class JointGraph:
         if value_vectors is not None:
             is_known = np.asarray(value_vectors.any(axis=1))
             facts = _joint_facts(problem, is_known)
-            vectors = _centred(torch.from_numpy(value_vectors), int(is_known.sum()))
+            vectors = centred(torch.from_numpy(value_vectors), int(is_known.sum()))
             attribute_count = len(source.attributes) + len(target.attributes)
         return cls(
             sources=slice(0, source.linkable),
@@ -77,6 +77,20 @@ class JointGraph:
             relation_count=2 * relation_count,
             attribute_count=attribute_count,
             value_vectors=vectors.to(device),
+        )
+
+    @classmethod
+    def without_values(cls, problem: Problem, device: torch.device) -> "JointGraph":
+        """An entity's facts say which attributes it has, each once, and nothing more."""
+        graph = cls.of(problem, None, device)
+        source, target = problem.source, problem.target
+        shift = np.array([len(source.entities), len(source.attributes), 0])
+        facts = np.concatenate([source.facts, target.facts + shift]) * np.array([1, 1, 0])
+        return replace(
+            graph,
+            facts=Bags.of(distinct_rows(facts), graph.entity_count, device),
+            attribute_count=len(source.attributes) + len(target.attributes),
+            value_vectors=torch.zeros(1, 0, device=device),
         )
 
     @property
@@ -102,11 +116,11 @@ def _joint_facts(problem: Problem, is_known: np.ndarray) -> np.ndarray:
     return np.concatenate(sides)
 
 
-def _centred(vectors: Tensor, known: int) -> Tensor:
+def centred(vectors: Tensor, known: int) -> Tensor:
     """An encoder's vectors all lean one way, which hides what tells them apart."""
     blocks = vectors.split(8192)
     mean = torch.stack([block.float().sum(0) for block in blocks]).sum(0) / known
-    centred = torch.empty_like(vectors)
-    for block, out in zip(blocks, centred.split(8192), strict=True):
+    result = torch.empty_like(vectors)
+    for block, out in zip(blocks, result.split(8192), strict=True):
         out.copy_(functional.normalize(block.float() - mean))
-    return centred
+    return result

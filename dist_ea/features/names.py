@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.formats.text import id_shapes, rewritten
-from dist_ea.graph import BLANK_PREFIX, TEXT, Triples, triple_table
+from dist_ea.graph import BLANK_PREFIX, TEXT, Graph, Triples, triple_table
 
 NAME_FROM_IRI = "urn:dist-ea:name"
 _LABEL = r"(?i)(^|[/#:])((pref)?_?label|name|title)$"
@@ -21,6 +21,22 @@ _COMMON_SHARE = 0.01
 def is_name(attributes: pa.Array, further_names: Sequence[str]) -> np.ndarray:
     """Which attributes give a name of any kind, nicknames included."""
     return _matches(attributes, _ANY_NAME, further_names)
+
+
+def name_facts(graph: Graph, further_names: Sequence[str]) -> np.ndarray:
+    """Each entity's labels, or else its names of other kinds."""
+    entities, attributes = graph.facts[:, 0], graph.facts[:, 1]
+    is_label = _matches(graph.attributes, _LABEL, further_names)[attributes]
+    is_other = is_name(graph.attributes, further_names)[attributes]
+    return graph.facts[is_label | (is_other & ~np.isin(entities, entities[is_label]))]
+
+
+def predicate_names(iris: pa.Array) -> pa.Array:
+    """`birthPlace` as "birth place", or null for an opaque id."""
+    if not len(iris):
+        return iris
+    words = pc.replace_substring_regex(readable_names(iris), r"(\p{Ll})(\p{Lu})", r"\1 \2")
+    return pc.utf8_lower(words)
 
 
 def with_names(triples: Triples, further_names: Sequence[str]) -> Triples:

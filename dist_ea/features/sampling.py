@@ -24,8 +24,9 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Block:
-    """One layer's edges. `own_rows` and the edges' items are rows of the layer's input."""
+    """Some entities' edges. `own_rows` and the edges' items are rows of a layer's input."""
 
+    entities: Tensor
     own_rows: Tensor
     edges: Bags
 
@@ -50,9 +51,9 @@ class Sampler:
         blocks, batch_rows = [], [rows]
         for layer in range(layers):
             edges = sample(self.graph.edges, entities, self.neighbours, key + layer + 1)
-            count = len(entities)
-            entities, places = torch.unique(torch.cat([entities, edges.items]), return_inverse=True)
-            blocks.append(Block(places[:count], replace(edges, items=places[count:])))
+            own, count = entities, len(entities)
+            entities, places = torch.unique(torch.cat([own, edges.items]), return_inverse=True)
+            blocks.append(Block(own, places[:count], replace(edges, items=places[count:])))
             batch_rows.append(places[batch_rows[-1]])
         return Subgraph(self.inputs(entities, key), blocks[::-1], batch_rows[::-1])
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from dist_ea.compiled import kernel
 from dist_ea.matching.pairs import Pairs
-from dist_ea.matching.sparse import best_rivals, kernel
+from dist_ea.matching.sparse import best_rivals
 
 COMPETITION_WIDTH = 8
 _PASSES = 10

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from dist_ea.compiled import kernel
 from dist_ea.graph import distinct_rows
 from dist_ea.matching.pairs import Beliefs, Features, Pairs, masses
 from dist_ea.matching.side import Side
@@ -14,7 +15,6 @@ from dist_ea.matching.sparse import (
     entries,
     first_at_least,
     in_threads,
-    kernel,
     matrix_of,
     overlaps,
     strongest,

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 import torch
 from scipy import sparse
 
+from dist_ea.compiled import kernel
 from dist_ea.store import slices
 
-kernel = numba.njit(nogil=True, cache=True)
 _SMALLEST_SHARE_OF_WORK = 2048
 
 

@@ -15,6 +15,7 @@ from dist_ea.matching.verdicts import Verdicts
 from dist_ea.runtime.executor import Executor
 from dist_ea.store import Embeddings, Neighbours
 from dist_ea.terminal import progress
+from dist_ea.training.split import split_links
 
 _CANDIDATES_OF_A_MODEL = 8
 
@@ -69,8 +70,6 @@ def weigh(
 def _model_evidence(
     problem: Problem, embeddings: Embeddings, neighbours: Neighbours, settings: Settings
 ) -> ModelEvidence:
-    from dist_ea.training.loop import split_links
-
     return ModelEvidence(
         (embeddings.source.read(), embeddings.target.read()),
         neighbours.targets.read()[:, :_CANDIDATES_OF_A_MODEL],

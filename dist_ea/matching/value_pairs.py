@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from dist_ea.compiled import kernel
 from dist_ea.matching.pairs import Features, Pairs
-from dist_ea.matching.sparse import Rows, entry, in_threads, kernel, places_in_groups
+from dist_ea.matching.sparse import Rows, entry, in_threads, places_in_groups
 from dist_ea.matching.tokens import Tokens
 
 _MOST_FACTS = 24

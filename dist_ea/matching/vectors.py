@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from dist_ea.compiled import kernel
 from dist_ea.matching.pairs import Features, Found, Pairs
-from dist_ea.matching.sparse import in_threads, kernel
+from dist_ea.matching.sparse import in_threads
 from dist_ea.retrieval.torch_index import top_products
 
 _CANDIDATES = 5

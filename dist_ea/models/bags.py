@@ -20,6 +20,15 @@ class Entries:
     owners: Tensor
     columns: Tensor
 
+    @classmethod
+    def of_sizes(cls, sizes: Tensor, columns: Tensor) -> "Entries":
+        owners = torch.repeat_interleave(sizes, output_size=len(columns))
+        return cls(functional.pad(sizes.cumsum(0), (1, 0)), owners, columns)
+
+    @classmethod
+    def of_rows(cls, columns: Tensor) -> "Entries":
+        return cls.of_sizes(columns.new_full([len(columns)], columns.shape[1]), columns.flatten())
+
     def weighted_sums(self, weights: Tensor, table: Tensor) -> Tensor:
         """For each row, its entries' table rows, weighted and added."""
         return _WeightedSums.apply(weights.float(), table.float().contiguous(), self)

@@ -23,8 +23,11 @@ class GraphModel(nn.Module, ABC):
         """Unit vectors, from the same entities' initial states and those after each layer."""
 
     @abstractmethod
-    def losses(self, embeddings: Tensor, links: Tensor) -> Tensor:
-        """One loss a link. Links are pairs of rows of `embeddings`; other rows are negatives."""
+    def losses(self, embeddings: Tensor, entities: Tensor, links: Tensor) -> Tensor:
+        """One loss a link. Links are pairs of rows of `embeddings`; other rows are negatives.
+
+        The embeddings are those of `entities`: the whole batch, whichever rank's links these are.
+        """
 
     def forward(self, subgraph: Subgraph) -> Tensor:
         states = [self.initial_states(subgraph.inputs)]

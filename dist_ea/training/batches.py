@@ -58,12 +58,10 @@ class Batches:
         if self._sampling.random_negatives is None or not self._sampling.hard_negatives:
             return
         rows = torch.unique(torch.cat([self._seed_rows(step) for step in steps]))
-        mine = self._seeds[rows[my_share(len(rows))]]
         for end, others in enumerate((self._graph.targets, self._graph.sources)):
-            queries, candidates = embeddings[mine[:, end]].to(dtype), embeddings[others].to(dtype)
-            nearest = top_products(queries, candidates, _RIVALS_PER_ENTITY)[1] + others.start
-            found = nearest.shape[1]
-            self._rivals[rows, end, :found] = joined(nearest, len(rows))
+            self._rivals[rows, end] = nearest_among(
+                embeddings, self._seeds[rows, end], others, _RIVALS_PER_ENTITY, dtype
+            )
 
     def _seed_rows(self, step: int) -> Tensor:
         epoch, batch = divmod(step, self.per_epoch)
@@ -74,3 +72,13 @@ class Batches:
             rows = torch.from_numpy(order).to(self._graph.device)
             self._epoch = (epoch, rows.tensor_split(self.per_epoch))
         return self._epoch[1][batch]
+
+
+def nearest_among(
+    embeddings: Tensor, entities: Tensor, others: slice, count: int, dtype: torch.dtype
+) -> Tensor:
+    """Each entity's `count` nearest of the others. If these are too few, the last repeats."""
+    queries = embeddings[entities[my_share(len(entities))]].to(dtype)
+    nearest = top_products(queries, embeddings[others].to(dtype), count)[1] + others.start
+    columns = torch.arange(count, device=nearest.device).clamp(max=nearest.shape[1] - 1)
+    return joined(nearest[:, columns], len(entities))

@@ -21,7 +21,7 @@ def embed_all(model: GraphModel, graph: JointGraph) -> Tensor:
 
     def next_states(layer: int, states: Tensor, entities: Tensor) -> Tensor:
         return model.next_states(
-            layer, states, Block(entities, sample(graph.edges, entities, None))
+            layer, states, Block(entities, entities, sample(graph.edges, entities, None))
         )
 
     model.eval()

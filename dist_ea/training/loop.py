@@ -5,40 +5,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import torch.distributed as dist
 from torch import Tensor
 
-from dist_ea.config import Settings, TrainingSettings
+from dist_ea.config import LoopSettings
 from dist_ea.errors import InputError
 from dist_ea.evaluation.ranks import partner_ranks
 from dist_ea.features.joint import JointGraph
-from dist_ea.graph import Problem
-from dist_ea.models.base import GraphModel
-from dist_ea.runtime.hardware import Hardware
 from dist_ea.terminal import progress
-from dist_ea.training.batches import Batches
 from dist_ea.training.engine import Engine
-from dist_ea.training.inference import embed_all
 from dist_ea.training.ranks import joined, my_share
-
-HELD_OUT_SHARE = 0.1
-
-
-def split_links(problem: Problem, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    """The links to train on, and those to stop by."""
-    random = np.random.default_rng(settings.random_seed)
-    limit = settings.training.validation_limit
-    if len(problem.validation):
-        return problem.seeds, random.permutation(problem.validation)[:limit]
-    seeds = random.permutation(problem.seeds)
-    held_out = min(limit, max(1, round(HELD_OUT_SHARE * len(seeds))))
-    return seeds[held_out:], seeds[:held_out]
+from dist_ea.training.task import Task
 
 
 @dataclass
 class EarlyStopping:
-    settings: TrainingSettings
+    settings: LoopSettings
     scores: list[float] = field(default_factory=list)
 
     @property
@@ -54,24 +36,19 @@ class EarlyStopping:
 
 
 def train(
-    model: GraphModel,
+    task: Task,
     graph: JointGraph,
-    seeds: Tensor,
     validation: Tensor,
-    settings: Settings,
-    hardware: Hardware,
+    settings: LoopSettings,
     keep: Callable[[Tensor], None],
 ) -> dict[str, Any]:
     """Hands all entities' embeddings to `keep` whenever they are the best so far."""
-    training = settings.training
-    engine = Engine(model, graph, training, hardware)
-    batches = Batches(graph, seeds, training, settings.random_seed)
-    stopping = EarlyStopping(training)
-    last_step = training.max_epochs * batches.per_epoch
+    engine = Engine(task, graph.device)
+    stopping = EarlyStopping(settings)
     step, checks, start = 0, [], time.perf_counter()
-    with progress("Training (stops early)", last_step) as advance:
+    with progress("Training (stops early)", task.last_step) as advance:
         while True:
-            embeddings = embed_all(model, graph)
+            embeddings = task.embeddings()
             check = _validate(embeddings, validation, graph)
             checks.append({"step": step, "seconds": round(time.perf_counter() - start, 2), **check})
             advance(0, f"validation MRR {check['mrr']:.3f}")
@@ -79,20 +56,19 @@ def train(
             if stopping.is_at_best:
                 keep(embeddings)
                 best = checks[-1]
-            steps = range(step, min(step + training.steps_per_check, last_step))
+            steps = range(step, min(step + settings.steps_per_check, task.last_step))
             if stopping.has_stalled or not steps:
                 break
-            batches.mine_rivals(embeddings, steps, hardware.fast_dtype)
+            task.prepare(embeddings, steps)
             del embeddings
             for step in steps:
-                engine.backward(batches.at(step))
+                engine.backward(step)
                 engine.update()
                 advance()
             step = steps.stop
-    epochs = step / batches.per_epoch
+    epochs = step / task.steps_per_epoch
     return {
         "ranks": dist.get_world_size(),
-        "training_links": len(seeds),
         "validation_links": len(validation),
         "epochs": round(epochs, 1),
         "seconds_per_epoch": round((time.perf_counter() - start) / epochs, 3),
@@ -103,7 +79,7 @@ def train(
 
 def _validate(embeddings: Tensor, links: Tensor, graph: JointGraph) -> dict[str, float]:
     if not embeddings.sum().isfinite():
-        raise InputError("training diverged; lower the learning rates under `training`")
+        raise InputError("training diverged; lower the learning rates")
     mine = links[my_share(len(links))]
     ranks = partner_ranks(
         embeddings[mine[:, 0]], embeddings[mine[:, 1]], [embeddings[graph.targets]]

@@ -16,6 +16,12 @@ def joined(rows: Tensor, count: int) -> Tensor:
     return rows if dist.get_world_size() == 1 else _Join.apply(rows, count)
 
 
+def summed(part: Tensor) -> Tensor:
+    """In place, over all ranks."""
+    dist.all_reduce(part)
+    return part
+
+
 def _share(count: int, rank: int) -> slice:
     size = dist.get_world_size()
     return slice(count * rank // size, count * (rank + 1) // size)
@@ -36,6 +42,5 @@ class _Join(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        total = gradients[0].clone(memory_format=torch.contiguous_format)
-        dist.all_reduce(total)
+        total = summed(gradients[0].clone(memory_format=torch.contiguous_format))
         return total[my_share(len(total))], None

@@ -1,46 +1,124 @@
-"""From the graphs and their value vectors to each side's embeddings in Zarr."""
+"""The train and translate stages, each of which ends with both sides' embeddings in Zarr."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from dist_ea.config import Settings
+from dist_ea.config import LoopSettings, Settings
 from dist_ea.features.joint import JointGraph
+from dist_ea.features.name_vectors import JointNames
 from dist_ea.features.sampling import Sampler
-from dist_ea.graph import Problem
+from dist_ea.graph import TEXT, Problem
+from dist_ea.models.base import GraphModel
+from dist_ea.models.daea import DAEA
 from dist_ea.models.roadea import RoadEA
 from dist_ea.models.value_mean import mean_of_values
+from dist_ea.requirements import uses_encoder
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.process_group import join_process_group
-from dist_ea.store import Embeddings
-from dist_ea.training.loop import split_links, train
+from dist_ea.store import Embeddings, Walks
+from dist_ea.training.link_task import LinkTask
+from dist_ea.training.loop import train
+from dist_ea.training.split import split_links
+from dist_ea.training.task import Task
+from dist_ea.training.translation_task import TranslationTask
 
 _SHARD_ROWS = 8192
 
 
+def texts_to_encode(problem: Problem, settings: Settings) -> pa.Array:
+    if settings.model == "daea" and settings.encoder.name != "none":
+        return JointNames.of(problem, settings).texts
+    return problem.values if uses_encoder(problem, settings) else pa.array([], TEXT)
+
+
 def embed(
     problem: Problem,
-    value_vectors: np.ndarray | None,
+    text_vectors: np.ndarray | None,
+    out: Embeddings,
+    settings: Settings,
+    executor: Executor,
+) -> dict[str, Any]:
+    """The vectors are those of `texts_to_encode`."""
+    hardware = executor.hardware
+    join_process_group(hardware.device)
+    if settings.model == "none":
+        graph = JointGraph.of(problem, text_vectors, hardware.device)
+        sampler = Sampler(graph)
+        _write(lambda entities: mean_of_values(sampler.inputs(entities)), graph, out, executor)
+        return {}
+    seeds, validation = split_links(problem, settings)
+    with seeded(settings.random_seed):
+        graph, model = build_model(problem, text_vectors, seeds, settings, hardware.device)
+    del text_vectors
+    task = LinkTask(model, graph, graph.numbered(seeds), settings, hardware)
+    record = _train(task, graph, validation, settings.training, out, executor)
+    return {"training_links": len(seeds), **record}
+
+
+def build_model(
+    problem: Problem,
+    text_vectors: np.ndarray | None,
+    seeds: np.ndarray,
+    settings: Settings,
+    device: torch.device,
+) -> tuple[JointGraph, GraphModel]:
+    if settings.model == "roadea":
+        graph = JointGraph.of(problem, text_vectors, device)
+        return graph, RoadEA(graph, graph.numbered(seeds), settings.roadea).to(device)
+    graph = JointGraph.without_values(problem, device)
+    names = JointNames.of(problem, settings).vectors(text_vectors, device)
+    return graph, DAEA(graph, names, settings.daea).to(device)
+
+
+def translate(
+    problem: Problem,
+    trained: Embeddings,
+    walks: Walks,
     out: Embeddings,
     settings: Settings,
     executor: Executor,
 ) -> dict[str, Any]:
     hardware = executor.hardware
-    graph = JointGraph.of(problem, value_vectors, hardware.device)
-    del value_vectors
     join_process_group(hardware.device)
-    if settings.model == "none":
-        sampler = Sampler(graph)
-        _write(lambda entities: mean_of_values(sampler.inputs(entities)), graph, out, executor)
-        return {}
-    seeds, validation = map(graph.numbered, split_links(problem, settings))
+    graph = JointGraph.of(problem, None, hardware.device)
+    embeddings = torch.zeros(graph.entity_count, trained.source.shape[1], device=graph.device)
+    for matrix, side in ((trained.source, graph.sources), (trained.target, graph.targets)):
+        for shard in matrix.shards():
+            embeddings[side][shard] = torch.from_numpy(matrix.read(shard))
+    anchors, validation = split_links(problem, settings)
+    with seeded(settings.random_seed):
+        task = TranslationTask(
+            embeddings, graph, graph.numbered(anchors), walks, settings, hardware
+        )
+    return _train(
+        task.to(graph.device), graph, validation, settings.daea.translation, out, executor
+    )
+
+
+@contextmanager
+def seeded(random_seed: int) -> Iterator[None]:
+    """Leaves the caller's random state as it was."""
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(settings.random_seed)
-        model = RoadEA(graph, seeds, settings.roadea).to(hardware.device)
+        torch.default_generator.manual_seed(random_seed)
+        yield
+
+
+def _train(
+    task: Task,
+    graph: JointGraph,
+    validation: np.ndarray,
+    settings: LoopSettings,
+    out: Embeddings,
+    executor: Executor,
+) -> dict[str, Any]:
+    hardware = executor.hardware
     best: list[Tensor] = []
 
     def keep(embeddings: Tensor) -> None:
@@ -52,7 +130,7 @@ def embed(
             _write(embeddings.__getitem__, graph, out, executor)
 
     with hardware.repeatable():
-        record = train(model, graph, seeds, validation, settings, hardware, keep)
+        record = train(task, graph, graph.numbered(validation), settings, keep)
     if best:
         _write(best[0].__getitem__, graph, out, executor)
     return record

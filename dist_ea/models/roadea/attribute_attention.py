@@ -8,7 +8,7 @@ from dist_ea.config import RoadEASettings
 from dist_ea.features.joint import JointGraph
 from dist_ea.features.sampling import Inputs
 from dist_ea.models.bags import Entries
-from dist_ea.models.roadea.whitening import whitening
+from dist_ea.models.whitening import whitening
 
 _LEAKY_SLOPE = 0.2
 # Pairs are normalised, so this length only slows the projection's learning. At full speed it
@@ -27,7 +27,8 @@ class AttributeAttention(nn.Module):
         self.of_value = nn.Linear(graph.value_vectors.shape[1], width, bias=False)
         # At first a pair is its value: the two graphs' attributes are yet to be aligned.
         nn.init.zeros_(self.of_attribute.weight)
-        self.of_value.weight.data.copy_(_PROJECTION_LENGTH * whitening(graph, width))
+        projection = whitening(graph.value_vectors, graph.facts.items.unique(), width)
+        self.of_value.weight.data.copy_(_PROJECTION_LENGTH * projection)
         # Eq. 9's vector times W_att. One row scores the entity, and the other the pair.
         self.attribute_query = nn.Linear(settings.attribute_width, 2, bias=False)
         self.pair_query = nn.Linear(width, 2, bias=False)

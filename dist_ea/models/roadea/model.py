@@ -8,13 +8,13 @@ from dist_ea.config import RoadEASettings
 from dist_ea.features.joint import JointGraph
 from dist_ea.features.sampling import Block, Inputs
 from dist_ea.models.base import GraphModel
+from dist_ea.models.dropout import EntityDropout
 from dist_ea.models.roadea.attribute_attention import AttributeAttention
 from dist_ea.models.roadea.attributes import AttributeEmbedding
 from dist_ea.models.roadea.own_vectors import has_own_vector
 from dist_ea.models.roadea.relations import RelationLayer
 
 _INITIAL_ENTITY_NORM, _INITIAL_RELATION_NORM = 0.1, 0.3
-_DROPOUT_MASKS = 1024
 
 
 class RoadEA(GraphModel):
@@ -36,8 +36,7 @@ class RoadEA(GraphModel):
         if self._has_attributes:
             self.attributes = AttributeEmbedding(graph, settings)
             self.attention = AttributeAttention(graph, settings)
-        kept = torch.rand(_DROPOUT_MASKS, width) >= settings.dropout
-        self._dropout_masks = (kept / (1 - settings.dropout)).to(graph.device)
+        self.dropout = EntityDropout(settings.dropout, width, graph.device)
 
     def initial_states(self, inputs: Inputs) -> Tensor:
         has_own = self._has_own_vector[inputs.entities]
@@ -46,11 +45,7 @@ class RoadEA(GraphModel):
             # An entity that has both starts with equal parts of them.
             weights = torch.where(has_own, _INITIAL_ENTITY_NORM, 1.0)
             states = states + weights * self.attention(self.attributes(), inputs)
-        states = functional.normalize(states)
-        if self.training:
-            # Chosen by entity, so that the result does not depend on how a batch is split.
-            states = states * self._dropout_masks.index_select(0, inputs.noise % _DROPOUT_MASKS)
-        return states
+        return self.dropout(functional.normalize(states), inputs.noise)
 
     def next_states(self, layer: int, states: Tensor, block: Block) -> Tensor:
         return self.layers[layer](states, self.relations.weight, block)
@@ -58,7 +53,7 @@ class RoadEA(GraphModel):
     def embeddings(self, states: list[Tensor]) -> Tensor:
         return functional.normalize(torch.cat([functional.normalize(part) for part in states], 1))
 
-    def losses(self, embeddings: Tensor, links: Tensor) -> Tensor:
+    def losses(self, embeddings: Tensor, entities: Tensor, links: Tensor) -> Tensor:
         """Each end of a link must pick the other from all the entities at hand but itself."""
         anchors, partners = links.flatten(), links.flip(1).flatten()
         queries = embeddings.index_select(0, anchors) / self._settings.temperature

@@ -1,23 +1,20 @@
-"""The projection of values that training starts from. It needs no seeds."""
+"""The projection of encoded texts that training starts from. It needs no seeds."""
 
 import torch
 from torch import Tensor, nn
-
-from dist_ea.features.joint import JointGraph
 
 _VALUES_MEASURED = 32768
 # Whitening a few values in full would set them all at right angles, alike or not.
 _SHRINKAGE = 3.0
 
 
-def whitening(graph: JointGraph, width: int) -> Tensor:
-    """Keeps the directions in which values differ most, evenly, and their mean square length.
+def whitening(table: Tensor, rows: Tensor, width: int) -> Tensor:
+    """Keeps the directions in which those rows differ most, evenly, and their mean square length.
 
     Otherwise the few directions that tell a date from a name would drown those that tell two
     names apart.
     """
-    values = graph.facts.items.unique()
-    vectors = graph.value_vectors[values[:: len(values) // _VALUES_MEASURED + 1]].cpu().float()
+    vectors = table[rows[:: len(rows) // _VALUES_MEASURED + 1]].cpu().float()
     variances, directions = torch.linalg.eigh((vectors.T @ vectors).double() / len(vectors))
     variances, directions = variances[-width:], directions[:, -width:]
     scales = (variances + _SHRINKAGE / len(vectors)).rsqrt()

@@ -1,0 +1,9 @@
+"""DAEA: Zhang, Zhou, Wu, Zhang and Dou, "Cross-lingual Entity Alignment with Adversarial Kernel
+Embedding and Adversarial Knowledge Translation".
+
+Equation numbers are the paper's. `docs/daea.md` lists where we depart from it.
+"""
+
+from dist_ea.models.daea.model import DAEA
+
+__all__ = ["DAEA"]

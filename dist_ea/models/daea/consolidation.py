@@ -1,0 +1,82 @@
+"""Inference (section 2.5): from an entity's translations in many walks to one embedding."""
+
+import torch
+from torch import Tensor
+
+from dist_ea.config import Consolidation
+from dist_ea.models.bags import Entries
+from dist_ea.models.daea.lstms import Translator
+from dist_ea.models.daea.partners import Partners
+from dist_ea.store import slices
+
+_ROWS_AT_ONCE = 8192
+
+
+class Consolidator:
+    """For walks through the source graph, whose entities are the first `count`."""
+
+    def __init__(self, walks: Tensor, count: int, partners: Partners, way: Consolidation) -> None:
+        self._walks = walks
+        self._count = count
+        self._partners = partners
+        self._way = way
+        self._best_visits = torch.zeros(count, dtype=torch.int64, device=walks.device)
+        for rows in slices(len(walks), _ROWS_AT_ONCE):
+            visited, merits = walks[rows].flatten().long(), self._merits(rows).flatten()
+            self._best_visits.scatter_reduce_(0, visited, merits, "amax")
+
+    def sums(self, translator: Translator, share: slice) -> list[Tensor]:
+        """Each entity's weights, states and shifts, added up over a share of the walks."""
+        embeddings = self._partners.embeddings[: self._count]
+        narrowed = translator.reader.narrow(embeddings)
+        shifts = self._partners.shifts(torch.arange(self._count, device=embeddings.device))
+        widths = (1, translator.of_state.in_features, embeddings.shape[1])
+        sums = [embeddings.new_zeros(self._count, width) for width in widths]
+        for first in range(share.start, share.stop, _ROWS_AT_ONCE):
+            rows = slice(first, min(first + _ROWS_AT_ONCE, share.stop))
+            walks, weights = self._walks[rows].long(), self._weights(rows)[:, :, None]
+            states = translator.reader(narrowed[walks], self._partners.marks(walks))
+            sums[0].index_add_(0, walks.flatten(), weights.flatten(0, 1))
+            sums[1].index_add_(0, walks.flatten(), (weights * states).flatten(0, 1))
+            beside = torch.stack([walks.roll(1, 1), walks.roll(-1, 1)], dim=2)
+            _add_rows(sums[2], walks, beside, weights * translator.gates(states), shifts)
+        return sums
+
+    def embeddings(self, translator: Translator, sums: list[Tensor]) -> Tensor:
+        """Of both graphs. An entity that no walk visits keeps its own."""
+        embeddings = self._partners.embeddings.clone()
+        is_visited = (sums[0][:, 0] > 0) & self._partners.is_known[: self._count]
+        for rows in is_visited.nonzero()[:, 0].split(_ROWS_AT_ONCE):
+            weights, states, shifts = (part[rows] for part in sums)
+            embeddings[rows] = translator.moved(
+                embeddings[rows], states / weights, shifts / weights
+            )
+        return embeddings
+
+    def _weights(self, rows: slice) -> Tensor:
+        merits, best = self._merits(rows), self._best_visits[self._walks[rows]]
+        if self._way == "best":
+            return (merits == best).float()
+        if self._way == "mean":
+            return torch.ones_like(merits, dtype=torch.float32)
+        # A softmax over each entity's visits, once it is divided by their sum.
+        return (merits // self._walks.numel() - best // self._walks.numel()).exp()
+
+    def _merits(self, rows: slice) -> Tensor:
+        """Orders all visits by their walk's confidence (its number of anchors), then by place."""
+        walks = self._walks[rows]
+        confidences = self._partners.is_anchor[walks].sum(1, keepdim=True)
+        places = rows.start * walks.shape[1] + torch.arange(walks.numel(), device=walks.device)
+        return confidences * self._walks.numel() + places.view(walks.shape)
+
+
+def _add_rows(
+    sums: Tensor, entities: Tensor, columns: Tensor, weights: Tensor, table: Tensor
+) -> None:
+    """Adds each position's weighted rows of the table to its entity, with no vector for each."""
+    visited, order = entities.flatten().sort(stable=True)
+    distinct, counts = visited.unique_consecutive(return_counts=True)
+    entries = Entries.of_sizes(counts * columns.shape[2], columns.flatten(0, 1)[order].flatten())
+    sums.index_add_(
+        0, distinct, entries.weighted_sums(weights.flatten(0, 1)[order].flatten(), table)
+    )

@@ -66,7 +66,7 @@ def main(folder, rank, size, device):
     executor.hardware = hardware
     walk(problem, problem.seeds, walks, settings.daea.translation.walks, 0, executor)
     embeddings = torch.nn.functional.normalize(torch.randn(120, 64)).to(hardware.device)
-    task = TranslationTask(embeddings, graph, seeds, walks, settings, hardware)
+    task = TranslationTask(embeddings, graph, seeds, seeds[:0], walks, settings, hardware)
     saved["translation"] = three_steps(task, hardware.device)
     torch.save(saved, Path(folder, f"{rank}.pt"))
     # A gloo thread that still holds a tensor when Python exits aborts the process.

@@ -12,6 +12,7 @@ from helpers import (
     COMMAND,
     DEVICES,
     EXAMPLE,
+    MODELS,
     links_of,
     quick_options,
     quick_settings,
@@ -103,7 +104,8 @@ def test_a_failed_run_leaves_the_earlier_results(dataset, tmp_path):
     assert dist_ea.evaluate(tmp_path, dataset / "ent_links") == before
 
 
-def test_the_same_triples_in_another_order_give_the_same_links(tmp_path):
+@pytest.mark.parametrize("model", MODELS)
+def test_the_same_triples_in_another_order_give_the_same_links(model, tmp_path):
     sides, links = twin_rows()
     outputs = []
     for attempt in "ab":
@@ -112,16 +114,20 @@ def test_the_same_triples_in_another_order_give_the_same_links(tmp_path):
         ]
         source, target, seeds = (write_rows(tmp_path / f"{attempt}{i}", rows[i]) for i in range(3))
         out = dist_ea.align(
-            source, target, seeds=seeds, out=tmp_path / attempt, settings=quick_settings()
+            source,
+            target,
+            seeds=seeds,
+            out=tmp_path / attempt,
+            settings=quick_settings({"model": model}),
         )
         outputs.append(out.read_bytes())
     assert outputs[0] == outputs[1]
 
 
-def structure_score(folder, sides, links, encoder):
+def structure_score(folder, sides, links, encoder, model="roadea"):
     source, target = (write_rows(folder / f"{i}.tsv", rows) for i, rows in enumerate(sides))
     seeds, gold = write_rows(folder / "seeds", links[:60]), write_rows(folder / "gold", links)
-    settings = quick_settings({"encoder.name": encoder})
+    settings = quick_settings({"encoder.name": encoder, "model": model})
     dist_ea.align(source, target, seeds=seeds, out=folder / "run", settings=settings)
     return dist_ea.evaluate(folder / "run", gold)["hits_at_1"]
 
@@ -139,14 +145,15 @@ def test_values_that_identify_nobody_do_no_harm(tmp_path, encoder, values):
     assert structure_score(tmp_path, sides, links, encoder) > edges_alone - 0.05 > 0.7
 
 
-def test_ids_that_are_numbered_alike_give_nothing_away(tmp_path, encoder):
+@pytest.mark.parametrize("model", MODELS)
+def test_ids_that_are_numbered_alike_give_nothing_away(model, tmp_path, encoder):
     """Two unrelated graphs, whose gold links join equal ids."""
     sides = [
         [tuple(f"http://e.org/Item_{re.sub('[st]', '', cell)}" for cell in row) for row in edges]
         for edges, _ in twin_rows()[0]
     ]
     links = [(f"http://e.org/Item_{i}",) * 2 for i in range(200)]
-    assert structure_score(tmp_path, sides, links, encoder) < 0.05
+    assert structure_score(tmp_path, sides, links, encoder, model) < 0.05
 
 
 def test_an_entity_of_which_nothing_is_known_gets_no_candidates(tmp_path):

@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 
 from dist_ea.config import DAEASettings
 from dist_ea.features.name_vectors import JointNames
-from dist_ea.features.names import predicate_names
+from dist_ea.features.names import name_facts, predicate_names
 from dist_ea.graph import TEXT, Problem
 from dist_ea.models.daea import consolidation
 from dist_ea.models.daea.consolidation import Consolidator
@@ -113,16 +113,38 @@ def test_labels_come_before_other_names_and_one_sided_names_are_dropped():
     assert both.entities.owners.tolist() == [0, 1, 2, 3]
     assert both.relations.texts.to_pylist() == ["birth place"] * 2
     assert not JointNames.of(Problem(named, numbered, NO_LINKS, NO_LINKS), settings_with()).texts
-    iris = pa.array(["http://e.org/p/née_à", "http://e.org/p/首都", "http://e.org/q/P569"], TEXT)
-    assert predicate_names(iris).to_pylist() == ["née à", "首都", None]
 
 
-def translation_of(device="cpu", **choices):
+def test_a_title_that_many_share_hides_no_other_name():
+    facts = [(f"e{i}", "title", "Mr") for i in range(3)] + [("e0", "last_name", "Lee")]
+    assert len(name_facts(graph_of(facts=facts), ())) == 4
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"http://e.org/p/née_%C3%A0": "née à", "http://e.org/p#首都": "首都", "wdt:P19": None},
+        {"foaf:name": "name", "http://schema.org/name": "name", "http://e.org/name": "name"},
+        {"city": "city", "line1": "line1", "rel_1": None, "rel_2": None, "rel_3": None, "7": None},
+        {},
+    ],
+)
+def test_predicates_are_named_by_their_last_part_unless_that_is_a_code(names):
+    assert predicate_names(pa.array([*names], TEXT)).to_pylist() == [*names.values()]
+
+
+def translation_of(device="cpu", refused=((3, 8),), **choices):
     """Sources 0 to 5 and targets 6 to 11. Source 4 is a blank node; 0 and 1 are anchors."""
     torch.manual_seed(0)
     embeddings = normalize(torch.randn(12, 8)).index_fill(0, torch.tensor(4), 0)
     nearest = torch.tensor([9, 7, 8, 8, 6, 11, 3, 1, 2, 3, 5, 5])[:, None]
-    parts = (embeddings, nearest, torch.tensor([[0, 6], [1, 7]]), torch.arange(12))
+    parts = (
+        embeddings,
+        nearest,
+        torch.tensor([[0, 6], [1, 7]]),
+        torch.tensor(refused),
+        torch.arange(12),
+    )
     partners = Partners.of(*(part.to(device) for part in parts))
     model = KnowledgeTranslation(partners, DAEASettings(width=4, translation=choices))
     for weights in (model.translator.of_state.weight, model.translator.between_views):
@@ -134,6 +156,7 @@ def test_anchors_keep_their_partners_and_only_mutual_guesses_are_trusted():
     partners, _ = translation_of()
     assert partners.guesses.tolist() == [6, 7, 8, 8, 6, 11, 0, 1, 2, 3, 5, 5]
     assert partners.is_trusted.nonzero().flatten().tolist() == [0, 1, 2, 5, 6, 7, 8, 11]
+    assert not translation_of(refused=[(5, 11)])[0].is_trusted[[5, 11]].any()
     expected = [partners.embeddings[8] - partners.embeddings[2], torch.zeros(8)]
     torch.testing.assert_close(partners.shifts(torch.tensor([2, 3])), torch.stack(expected))
 

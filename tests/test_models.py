@@ -14,6 +14,7 @@ from helpers import (
     quick_settings,
     twin_problem,
     twin_rows,
+    words,
     write_rows,
 )
 
@@ -100,6 +101,24 @@ def test_twins_are_aligned_by_what_both_have(
     dist_ea.align(*paths, seeds=seeds, out=tmp_path / "run", settings=settings)
     found = set(links_of(tmp_path / "run"))
     assert np.mean([link in found for link in links[70:]]) > least
+
+
+def test_sources_that_are_alike_in_every_way_get_no_link(name, encoder, tmp_path):
+    sides, links = twin_rows()
+    for (edges, facts), prefix, copies in zip(sides, "st", ("ab", "a"), strict=True):
+        for i, word in enumerate(words(20)):
+            edges += [(f"{prefix}{c}{i}", f"{prefix}-r0", links[i][prefix == "t"]) for c in copies]
+            facts += [(f"{prefix}{c}{i}", f"{prefix}:name", word) for c in copies]
+    paths = [
+        write_rows(tmp_path / f"{side}.tsv", edges + [(e, a, f'"{v}"') for e, a, v in facts])
+        for side, (edges, facts) in enumerate(sides)
+    ]
+    seeds = write_rows(tmp_path / "seeds.tsv", links[:70])
+    settings = quick_settings({"model": name, "encoder.name": encoder})
+    dist_ea.align(*paths, seeds=seeds, out=tmp_path / "run", settings=settings)
+    linked = [source for source, _ in links_of(tmp_path / "run")]
+    assert len(linked) > 190
+    assert not [source for source in linked if source[1] in "ab"]
 
 
 @pytest.mark.parametrize("match", ["nearest", "collective"])

@@ -9,6 +9,7 @@ import pytest
 import torch
 from helpers import (
     COMMAND,
+    MODELS,
     ROOT,
     graph_of,
     joint_of,
@@ -80,7 +81,8 @@ def assert_same_update(shared, alone):
 
 
 @needs_gpu
-def test_a_gpu_run_is_repeated_exactly_under_torchrun(tmp_path, encoder):
+@pytest.mark.parametrize("model", MODELS)
+def test_a_gpu_run_is_repeated_exactly_under_torchrun(model, tmp_path, encoder):
     data = write_dataset(tmp_path / "data", entities=2000, folds=1)
     with socket.create_server(("127.0.0.1", 0)) as server:
         meeting = ["--master_addr=127.0.0.1", f"--master_port={server.getsockname()[1]}"]
@@ -99,7 +101,7 @@ def test_a_gpu_run_is_repeated_exactly_under_torchrun(tmp_path, encoder):
             *launcher,
             *(data / f"rel_triples_{side}" for side in (1, 2)),
             *quick_options(),
-            *("--model=roadea", "--match=nearest", "--device=cuda", f"--encoder={encoder}"),
+            *(f"--model={model}", "--match=nearest", "--device=cuda", f"--encoder={encoder}"),
             f"--seeds={data}/721_5fold/1/train_links",
             f"--out={tmp_path / name}",
         )

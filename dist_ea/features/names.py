@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.formats.text import id_shapes, rewritten
-from dist_ea.graph import BLANK_PREFIX, TEXT, Graph, Triples, triple_table
+from dist_ea.graph import BLANK_PREFIX, TEXT, Graph, Triples, distinct_rows, triple_table
 
 NAME_FROM_IRI = "urn:dist-ea:name"
 _LABEL = r"(?i)(^|[/#:])((pref)?_?label|name|title)$"
@@ -24,19 +24,24 @@ def is_name(attributes: pa.Array, further_names: Sequence[str]) -> np.ndarray:
 
 
 def name_facts(graph: Graph, further_names: Sequence[str]) -> np.ndarray:
-    """Each entity's labels, or else its names of other kinds."""
+    """Each entity's labels, or else its names of every kind."""
     entities, attributes = graph.facts[:, 0], graph.facts[:, 1]
-    is_label = _matches(graph.attributes, _LABEL, further_names)[attributes]
+    uses = np.bincount(attributes, minlength=len(graph.attributes))
+    # A `title` may as well be "Mr", which must not hide a surname.
+    is_varied = np.bincount(distinct_rows(graph.facts[:, 1:])[:, 0], minlength=len(uses)) > uses / 2
+    is_label = (_matches(graph.attributes, _LABEL, further_names) & is_varied)[attributes]
     is_other = is_name(graph.attributes, further_names)[attributes]
     return graph.facts[is_label | (is_other & ~np.isin(entities, entities[is_label]))]
 
 
 def predicate_names(iris: pa.Array) -> pa.Array:
-    """`birthPlace` as "birth place", or null for an opaque id."""
-    if not len(iris):
-        return iris
-    words = pc.replace_substring_regex(readable_names(iris), r"(\p{Ll})(\p{Lu})", r"\1 \2")
-    return pc.utf8_lower(words)
+    """`birthPlace` as "birth place"; null for a code such as `P19`, or one of a numbered series."""
+    local = pc.replace_substring_regex(iris, r"^.*[/#:]", "")
+    words = pc.replace_substring_regex(_words(local), r"(\p{Ll})(\p{Lu})", r"\1 \2")
+    has_word = _matches(words, r"\pL{3}", ())
+    is_in_series = _is_common(id_shapes(words), at_least=3)
+    is_opaque = _matches(words, r"\d", ()) & (is_in_series | ~has_word)
+    return pc.if_else(is_opaque | _matches(local, f"^$|{_CODE}", ()), None, pc.utf8_lower(words))
 
 
 def with_names(triples: Triples, further_names: Sequence[str]) -> Triples:

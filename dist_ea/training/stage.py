@@ -50,11 +50,12 @@ def embed(
     join_process_group(hardware.device)
     if settings.model == "none":
         graph = JointGraph.of(problem, text_vectors, hardware.device)
+        del text_vectors
         sampler = Sampler(graph)
         _write(lambda entities: mean_of_values(sampler.inputs(entities)), graph, out, executor)
         return {}
     seeds, validation = split_links(problem, settings)
-    with seeded(settings.random_seed):
+    with _seeded(settings.random_seed):
         graph, model = build_model(problem, text_vectors, seeds, settings, hardware.device)
     del text_vectors
     task = LinkTask(model, graph, graph.numbered(seeds), settings, hardware)
@@ -93,9 +94,10 @@ def translate(
         for shard in matrix.shards():
             embeddings[side][shard] = torch.from_numpy(matrix.read(shard))
     anchors, validation = split_links(problem, settings)
-    with seeded(settings.random_seed):
+    anchor_links, non_matches = graph.numbered(anchors), graph.numbered(problem.non_matches)
+    with _seeded(settings.random_seed):
         task = TranslationTask(
-            embeddings, graph, graph.numbered(anchors), walks, settings, hardware
+            embeddings, graph, anchor_links, non_matches, walks, settings, hardware
         )
     return _train(
         task.to(graph.device), graph, validation, settings.daea.translation, out, executor
@@ -103,7 +105,7 @@ def translate(
 
 
 @contextmanager
-def seeded(random_seed: int) -> Iterator[None]:
+def _seeded(random_seed: int) -> Iterator[None]:
     """Leaves the caller's random state as it was."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(random_seed)

@@ -26,6 +26,7 @@ class TranslationTask(Task):
         embeddings: Tensor,
         graph: JointGraph,
         anchors: Tensor,
+        non_matches: Tensor,
         walks: Walks,
         settings: Settings,
         hardware: Hardware,
@@ -40,7 +41,7 @@ class TranslationTask(Task):
             for side in (walks.source.read(), walks.target.read() + first_target)
         )
         nearest = _nearest(embeddings, graph, hardware.fast_dtype)
-        partners = Partners.of(embeddings, nearest, anchors, graph.edges.sizes)
+        partners = Partners.of(embeddings, nearest, anchors, non_matches, graph.edges.sizes)
         self._model = KnowledgeTranslation(partners, settings.daea)
         way = self._settings.consolidation
         self._consolidator = Consolidator(self._source_walks, first_target, partners, way)

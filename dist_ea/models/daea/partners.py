@@ -18,13 +18,17 @@ class Partners:
 
     @classmethod
     def of(
-        cls, embeddings: Tensor, nearest: Tensor, anchors: Tensor, degrees: Tensor
+        cls, embeddings: Tensor, nearest: Tensor, anchors: Tensor, refused: Tensor, degrees: Tensor
     ) -> "Partners":
+        """Anchors and refused pairs are links. Of several partners, an anchor takes the first."""
         everyone = torch.arange(len(embeddings), device=embeddings.device)
-        guesses = nearest[:, 0].clone()
-        guesses[anchors.flatten()] = anchors.flip(1).flatten()
+        guesses = nearest[:, 0].scatter_reduce(
+            0, anchors.flatten(), anchors.flip(1).flatten(), "amin", include_self=False
+        )
         is_anchor, is_known = torch.isin(everyone, anchors), embeddings.any(1)
-        is_trusted = (is_anchor | (guesses[guesses] == everyone)) & is_known & is_known[guesses]
+        guesses_wrongly = torch.isin(everyone, refused[guesses[refused[:, 0]] == refused[:, 1], 0])
+        is_mutual = (guesses[guesses] == everyone) & ~guesses_wrongly & ~guesses_wrongly[guesses]
+        is_trusted = (is_anchor | is_mutual) & is_known & is_known[guesses]
         return cls(embeddings, nearest, guesses, is_anchor, is_known, is_trusted, degrees.log1p())
 
     def shifts(self, entities: Tensor) -> Tensor:

@@ -42,7 +42,7 @@ Changes = Annotated[
 Threshold = Annotated[float | None, Option(help="The lowest confidence of a link.")]
 Many = Annotated[bool | None, Option("--many", help="Let an entity have several partners.")]
 Workers = Annotated[int | None, Option(help="Ray actors with --ray; otherwise threads.")]
-Ray = Annotated[str | None, Option(metavar="ADDRESS|local", help="Encode and search on Ray.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS|local", help="Encode, walk and search on Ray.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"] | None, Option(help="Default: auto.")]
 
 _SECONDS_FOR_FIRST_RANK = 20

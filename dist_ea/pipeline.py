@@ -126,7 +126,7 @@ class Pipeline:
         return Walks(self._stage("walk", inputs, work))
 
     def _translate(self, problem: Problem, trained: Embeddings, walks: Walks) -> Embeddings:
-        from dist_ea.training.stage import translate
+        from dist_ea.training.translation_stage import translate
 
         def work(folder: Path) -> Record:
             out = Embeddings(folder)

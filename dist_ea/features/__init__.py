@@ -1,1 +1,1 @@
-"""What models are fed: names, value vectors and sampled subgraphs."""
+"""What models are fed: names, value vectors, walks and sampled subgraphs."""

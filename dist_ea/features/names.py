@@ -1,4 +1,4 @@
-"""Entity names: label values, or readable IRIs in a graph without labels."""
+"""Names of entities and predicates: label values, or what is readable in an IRI."""
 
 from collections.abc import Sequence
 from dataclasses import replace

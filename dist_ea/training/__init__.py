@@ -1,1 +1,1 @@
-"""The train stage: one DeepSpeed loop, for any model and any number of ranks."""
+"""The train and translate stages: one DeepSpeed loop, for any task and any number of ranks."""

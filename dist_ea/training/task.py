@@ -1,8 +1,11 @@
 """What the training loop needs of whatever it trains."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 
@@ -24,3 +27,11 @@ class Task(nn.Module, ABC):
     @abstractmethod
     def forward(self, step: int) -> Tensor:
         """This rank's part of the step's loss. The parts of all ranks add up to it."""
+
+
+@contextmanager
+def seeded(random_seed: int) -> Iterator[None]:
+    """For building a task, alike on every rank. Leaves the caller's random state as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(random_seed)
+        yield

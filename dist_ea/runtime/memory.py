@@ -20,9 +20,13 @@ def tune_allocation() -> None:
             _GLIBC.mallopt(option, 2**30)
 
 
-def release_freed_memory() -> None:
+def trim_heap() -> None:
     if _GLIBC:
         _GLIBC.malloc_trim(0)
+
+
+def release_freed_memory() -> None:
+    trim_heap()
     # torch keeps what it once had of a GPU, from faiss and from Ray's actors alike.
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()

@@ -9,8 +9,7 @@ from torch import Tensor
 from dist_ea.features.joint import JointGraph
 from dist_ea.features.sampling import Block, Sampler, sample
 from dist_ea.models.base import GraphModel
-from dist_ea.store import slices
-from dist_ea.training.ranks import joined, my_share
+from dist_ea.training.ranks import completed, my_share
 
 _ENTITIES_AT_ONCE = 8192
 
@@ -36,10 +35,8 @@ def embed_all(model: GraphModel, graph: JointGraph) -> Tensor:
 
 
 def _for_all(graph: JointGraph, compute: Callable[[Tensor], Tensor]) -> Tensor:
-    share = my_share(graph.entity_count)
-    entities = torch.arange(share.start, share.stop, device=graph.device)
-    width = compute(entities[:0]).shape[1]
-    rows = torch.empty(len(entities), width, device=graph.device)
-    for part in slices(len(entities), _ENTITIES_AT_ONCE):
-        rows[part] = compute(entities[part])
-    return joined(rows, graph.entity_count)
+    entities = torch.arange(graph.entity_count, device=graph.device)
+    rows = torch.empty(len(entities), compute(entities[:0]).shape[1], device=graph.device)
+    for part in entities[my_share(len(entities))].split(_ENTITIES_AT_ONCE):
+        rows[part] = compute(part)
+    return completed(rows)

@@ -12,6 +12,7 @@ from dist_ea.config import LoopSettings
 from dist_ea.errors import InputError
 from dist_ea.evaluation.ranks import partner_ranks
 from dist_ea.features.joint import JointGraph
+from dist_ea.runtime.memory import trim_heap
 from dist_ea.terminal import progress
 from dist_ea.training.engine import Engine
 from dist_ea.training.ranks import joined, my_share
@@ -48,7 +49,10 @@ def train(
     step, checks, start = 0, [], time.perf_counter()
     with progress("Training (stops early)", task.last_step) as advance:
         while True:
+            # Steps and checks need blocks of other sizes, so neither can use what the other freed.
+            trim_heap()
             embeddings = task.embeddings()
+            trim_heap()
             check = _validate(embeddings, validation, graph)
             checks.append({"step": step, "seconds": round(time.perf_counter() - start, 2), **check})
             advance(0, f"validation MRR {check['mrr']:.3f}")
@@ -61,6 +65,7 @@ def train(
                 break
             task.prepare(embeddings, steps)
             del embeddings
+            trim_heap()
             for step in steps:
                 engine.backward(step)
                 engine.update()

@@ -16,9 +16,18 @@ def joined(rows: Tensor, count: int) -> Tensor:
     return rows if dist.get_world_size() == 1 else _Join.apply(rows, count)
 
 
+def completed(whole: Tensor) -> Tensor:
+    """Fills in the other ranks' shares of the rows. Gloo's all-gather would hold a second copy."""
+    for rank in range(dist.get_world_size()):
+        if dist.get_world_size() > 1 and len(share := whole[_share(len(whole), rank)]):
+            dist.broadcast(share, rank)
+    return whole
+
+
 def summed(part: Tensor) -> Tensor:
     """In place, over all ranks."""
-    dist.all_reduce(part)
+    if dist.get_world_size() > 1:
+        dist.all_reduce(part)
     return part
 
 
@@ -31,14 +40,8 @@ class _Join(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, rows: Tensor, count: int) -> Tensor:
         whole = rows.new_empty(count, *rows.shape[1:])
-        for rank in range(dist.get_world_size()):
-            # In place and a share at a time, since gloo's all-gather holds a second copy of it all.
-            share = whole[_share(count, rank)]
-            if rank == dist.get_rank():
-                share.copy_(rows)
-            if len(share):
-                dist.broadcast(share, rank)
-        return whole
+        whole[my_share(count)] = rows
+        return completed(whole)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:

@@ -58,10 +58,8 @@ class TranslationTask(Task):
         return self._consolidator.embeddings(translator, [summed(part) for part in sums])
 
     def forward(self, step: int) -> Tensor:
-        random, size = (
-            np.random.default_rng([self._random_seed, 2, step]),
-            self._settings.batch_size,
-        )
+        random = np.random.default_rng([self._random_seed, 2, step])
+        size = self._settings.batch_size
         in_source, in_target = (
             walks[torch.from_numpy(random.integers(len(walks), size=size))].long()
             for walks in (self._source_walks, self._target_walks)

@@ -51,8 +51,8 @@ _SETTING_OF_OPTION = {
     "encoder": "encoder.name",
     **{name: f"runtime.{name}" for name in ("workers", "ray", "device")},
     **{name: f"benchmark.{name}" for name in ("fold", "without", "candidates", "seed_share")},
-    "reverse": "benchmark.reverse",
-    **{name: f"benchmark.{name}" for name in ("remove_relations", "remove_attributes", "partial")},
+    **{name: f"benchmark.{name}" for name in ("remove_relations", "remove_attributes")},
+    **{name: f"benchmark.{name}" for name in ("partial", "reverse")},
 }
 
 

@@ -84,8 +84,7 @@ class JointGraph:
         """An entity's facts say which attributes it has, each once, and nothing more."""
         graph = cls.of(problem, None, device)
         source, target = problem.source, problem.target
-        shift = np.array([len(source.entities), len(source.attributes), 0])
-        facts = np.concatenate([source.facts, target.facts + shift]) * np.array([1, 1, 0])
+        facts = np.concatenate([source.facts, _target_facts(problem)]) * np.array([1, 1, 0])
         return replace(
             graph,
             facts=Bags.of(distinct_rows(facts), graph.entity_count, device),
@@ -105,10 +104,16 @@ class JointGraph:
         return torch.tensor(links + np.array([0, self.targets.start]), device=self.device)
 
 
+def _target_facts(problem: Problem) -> np.ndarray:
+    """With their entities and attributes numbered after the source's."""
+    source = problem.source
+    return problem.target.facts + np.array([len(source.entities), len(source.attributes), 0])
+
+
 def _joint_facts(problem: Problem, is_known: np.ndarray) -> np.ndarray:
     """Without the values of which the encoder knows no word."""
     source, target = problem.source, problem.target
-    facts = target.facts + np.array([len(source.entities), len(source.attributes), 0])
+    facts = _target_facts(problem)
     facts[:, 2] = positions(target.values, problem.values)[facts[:, 2]]
     sides = [side[is_known[side[:, 2]]] for side in (source.facts, facts)]
     if not all(map(len, sides)):

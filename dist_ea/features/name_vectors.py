@@ -45,11 +45,12 @@ class Names:
         """A unit vector for each thing, or zeros without a name; no columns if none has one."""
         if vectors is None:
             return torch.zeros(self.count, 0)
-        rows = positions(self.texts, texts)
-        is_known = np.asarray(vectors.any(axis=1))[rows]
+        vectors = vectors[positions(self.texts, texts)]
+        is_known = np.asarray(vectors.any(axis=1))
         if not is_known.any():
             return torch.zeros(self.count, 0)
-        names = centred(torch.from_numpy(vectors[rows[is_known]]), int(is_known.sum()))
+        vectors = vectors[is_known]
+        names = centred(torch.from_numpy(vectors), len(vectors))
         owners = torch.from_numpy(self.owners[is_known]).long()
         sums = names.new_zeros(self.count, names.shape[1]).index_add_(0, owners, names)
         return functional.normalize(sums, eps=1e-4)

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dist_ea.features.joint import Bags
+
 
 @dataclass(frozen=True)
 class Entries:
@@ -43,6 +45,12 @@ class Entries:
         peaks = zeros.scatter_reduce(0, self.owners, scores.detach(), "amax", include_self=False)
         powers = (scores - peaks[self.owners]).exp()
         return powers / zeros.index_add(0, self.owners, powers).index_select(0, self.owners)
+
+
+def plain_sums(bags: Bags, columns: Tensor, table: Tensor) -> Tensor:
+    """For each bag, the table rows that `columns` gives its entries, added."""
+    entries = Entries(bags.offsets, bags.owners, columns)
+    return entries.weighted_sums(torch.ones_like(columns), table)
 
 
 def _sums(weights: Tensor, table: Tensor, columns: Tensor, offsets: Tensor) -> Tensor:

@@ -7,8 +7,8 @@ from torch.nn import functional
 from dist_ea.models.daea.adversary import opposed
 
 _FEATURES = 64
-# Rows of weights keep this length, so the network cannot win by growing steep.
-_FIRST_SLOPE, _SECOND_SLOPE = 4.0, 1.0
+# Rows of weights keep their length, so the network cannot win by growing steep.
+_FIRST_SLOPE = 4.0
 
 
 class Kernel(nn.Module):
@@ -21,7 +21,7 @@ class Kernel(nn.Module):
 
     def forward(self, embeddings: Tensor) -> Tensor:
         hidden = (_FIRST_SLOPE * embeddings @ functional.normalize(self.first).T).relu()
-        return (_SECOND_SLOPE * hidden @ functional.normalize(self.second).T).float().tanh()
+        return (hidden @ functional.normalize(self.second).T).float().tanh()
 
     def discrepancy(self, embeddings: Tensor, is_source: Tensor) -> Tensor:
         """The squared MMD a feature. The kernel learns to raise it, the encoders to lower it."""

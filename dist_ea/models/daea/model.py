@@ -9,10 +9,10 @@ from torch.nn import functional
 
 from dist_ea.config import DAEASettings
 from dist_ea.errors import InputError
-from dist_ea.features.joint import Bags, JointGraph
+from dist_ea.features.joint import JointGraph
 from dist_ea.features.name_vectors import NameVectors
 from dist_ea.features.sampling import Block, Inputs
-from dist_ea.models.bags import Entries
+from dist_ea.models.bags import Entries, plain_sums
 from dist_ea.models.base import GraphModel
 from dist_ea.models.daea.kernel import Kernel
 from dist_ea.models.daea.named_table import MAP_LENGTH, NamedTable
@@ -57,19 +57,21 @@ class DAEA(GraphModel):
             stand_in = own * self._is_in_structure[entities]
             parts.append(torch.where(self.entities.has_name[entities, None], name, stand_in))
         if "attributes" in self.views:
-            parts.append(_sums(inputs.facts, inputs.facts.predicates, self.attributes.whole()))
+            parts.append(plain_sums(inputs.facts, inputs.facts.predicates, self.attributes.whole()))
         return torch.cat(parts, 1)
 
     def next_states(self, layer: int, states: Tensor, block: Block) -> Tensor:
-        edges = block.edges
-        neighbours = _sums(edges, edges.items, states[:, : self._settings.width])
+        edges, width = block.edges, self._settings.width
+        # A slice of the columns would be copied whole for every block of entities.
+        first_parts = edges.items * (states.shape[1] // width)
+        neighbours = plain_sums(edges, first_parts, states.view(-1, width))
         structure = functional.normalize(self.layers[layer](neighbours).float())
         structure = structure * self._as_neighbour[block.entities]
         if layer:
             return structure
         outward = self.relations.whole()
         relations = torch.cat([outward, outward * self.reversal]) * self._as_relation
-        return torch.cat([structure, _sums(edges, edges.predicates, relations)], 1)
+        return torch.cat([structure, plain_sums(edges, edges.predicates, relations)], 1)
 
     def embeddings(self, states: list[Tensor]) -> Tensor:
         width = self._settings.width
@@ -125,8 +127,3 @@ def _identity_map(width: int) -> nn.Linear:
     layer = nn.Linear(width, width, bias=False)
     layer.weight.data.copy_(MAP_LENGTH * torch.eye(width))
     return layer
-
-
-def _sums(bags: Bags, columns: Tensor, table: Tensor) -> Tensor:
-    entries = Entries(bags.offsets, bags.owners, columns)
-    return entries.weighted_sums(torch.ones_like(columns), table)

@@ -1,17 +1,16 @@
 """What a stage may ask of the place it runs in, and the plainest such place: this process."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from dist_ea.config import RuntimeSettings
+from dist_ea.runtime.crew import Crew, Result, Shard, Threads
 from dist_ea.terminal import progress
 
 if TYPE_CHECKING:
     from dist_ea.runtime.hardware import Hardware
-
-Shard = TypeVar("Shard")
-Result = TypeVar("Result")
 
 
 class Executor:
@@ -38,6 +37,11 @@ class Executor:
                 results[index] = result
                 advance()
         return [results[index] for index in range(len(shards))]
+
+    @contextmanager
+    def crew(self) -> Iterator[Crew]:
+        """For use within `once`."""
+        yield Threads(self.hardware.threads)
 
     def once(self, work: Callable[[], Result]) -> Result:
         """Runs on the first rank alone; every rank gets the result."""

@@ -1,5 +1,7 @@
 """The one error that users are meant to see."""
 
+import errno
+import os
 from pathlib import Path
 
 
@@ -14,3 +16,10 @@ class InputError(Exception):
 def quoted(text: str, limit: int = 120) -> str:
     """Users' text for a message: short, with control characters escaped."""
     return repr(text if len(text) <= limit else text[:limit] + "...")
+
+
+def cause_of(error: OSError) -> str:
+    """The system's words for it. Remote stores give no number, only a class and their own text."""
+    if isinstance(error, FileNotFoundError):
+        return os.strerror(errno.ENOENT)
+    return os.strerror(error.errno) if error.errno else str(error)

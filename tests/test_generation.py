@@ -1,6 +1,7 @@
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 
+import equal_values
 import numpy as np
 import pyarrow as pa
 import pyoxigraph
@@ -43,22 +44,6 @@ def values_by_entity(triples):
     for entity, _, value in rows(triples.facts):
         values[entity].add(value)
     return values
-
-
-def equal_value_f1(pair):
-    """Each source goes to the target with which it shares most rare values."""
-    holders = defaultdict(list)
-    for target, values in values_by_entity(pair.target).items():
-        for value in values:
-            holders[value].append(target)
-    found = set()
-    for source, values in values_by_entity(pair.source).items():
-        votes = Counter()
-        for value in sorted(values):
-            if 0 < len(holders[value]) <= 3:
-                votes.update(dict.fromkeys(holders[value], 1 / len(holders[value])))
-        found.update((source, target) for target, _ in votes.most_common(1))
-    return 2 * len(found & set(rows(pair.gold))) / (len(found) + len(pair.gold))
 
 
 def assert_sound(pair, recipe):
@@ -105,7 +90,7 @@ def test_faithful_views_of_the_whole_world_are_isomorphic_by_the_gold():
     assert len(mapped) > 1000
 
 
-def test_the_defaults_are_realistic_and_not_solved_by_equal_values():
+def test_the_defaults_are_realistic_and_not_solved_by_equal_values(tmp_path):
     pair = generate(Recipe(entities=3000))
     for side in (pair.source, pair.target):
         graph = Graph.from_triples(side)
@@ -117,7 +102,19 @@ def test_the_defaults_are_realistic_and_not_solved_by_equal_values():
         assert degrees.max() > 25 * np.median(degrees)
         names = graph.attributes.filter(is_name(graph.attributes, [])).to_pylist()
         assert [iri.rsplit("/", 1)[1] for iri in names] == ["alias", "label"]
-    assert 0.2 < equal_value_f1(pair) < 0.7
+    write_pair(pair, tmp_path)
+    assert all(0.2 < scores["f1"] < 0.7 for scores in equal_values.measure(tmp_path).values())
+
+
+def test_equal_values_are_joined_where_they_decide(tmp_path):
+    held = {"0": "s", "1": "uv", "2": "sxy", "3": "xz", "4": "yz", "5": "t", "6": "t"}
+    for name, spell in (("source.nt", str.lower), ("target.nt", str.upper)):
+        lines = [f'<{id}> <p> "{value}" .\n' for id in held for value in spell(held[id])]
+        (tmp_path / name).write_text("".join(lines))
+    (tmp_path / "seeds.tsv").write_text("0\t0\n")
+    (tmp_path / "gold.tsv").write_text("".join(f"{id}\t{id}\n" for id in held))
+    scores = [(s["precision"], s["recall"]) for s in equal_values.measure(tmp_path).values()]
+    assert scores == [(1, 2 / 6), (1, 4 / 6), (1, 4 / 6)]
 
 
 def test_ids_and_row_order_say_nothing_of_the_links():

@@ -7,15 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dist_ea.columns import coded, flagged, numbered, recoded
+from dist_ea.threads import in_threads
+
 TEXT = pa.large_string()
 BLANK_PREFIX = "_:"
+_FEW = 4
+_COLUMNS = ["subject", "predicate", "object"]
 
 
 def triple_table(subjects: pa.Array, predicates: pa.Array, objects: pa.Array) -> pa.Table:
-    return pa.table(
-        [column.cast(TEXT) for column in (subjects, predicates, objects)],
-        names=["subject", "predicate", "object"],
-    )
+    return pa.table([column.cast(TEXT) for column in (subjects, predicates, objects)], _COLUMNS)
+
+
+def coded_table(*columns: pa.Array | pa.ChunkedArray) -> pa.Table:
+    """A table of triples that holds each text of a column once."""
+    return pa.table(in_threads(coded, columns), _COLUMNS)
 
 
 def _no_text() -> pa.Array:
@@ -28,7 +35,10 @@ def _no_triples() -> pa.Table:
 
 @dataclass(frozen=True)
 class Triples:
-    """What a reader found. An edge joins two entities; a fact gives an entity a value."""
+    """What a reader found. An edge joins two entities; a fact gives an entity a value.
+
+    A table's columns are plain text, or dictionary arrays as in `coded_table`.
+    """
 
     edges: pa.Table = field(default_factory=_no_triples)
     facts: pa.Table = field(default_factory=_no_triples)
@@ -36,9 +46,21 @@ class Triples:
     ids_may_be_names: bool = True  # not the keys of a table
 
     def entities(self) -> pa.Array:
-        columns = (self.edges["subject"], self.edges["object"], self.facts["subject"])
-        chunks = [chunk for column in columns for chunk in column.chunks]
-        return pc.unique(pa.chunked_array([*chunks, self.listed_entities], TEXT))
+        distinct = [coded(column).dictionary for column in self.entity_columns]
+        return pc.unique(pa.chunked_array(distinct, TEXT))
+
+    def compact(self) -> "Triples":
+        edges, facts = (coded_table(*table.columns) for table in (self.edges, self.facts))
+        return replace(self, edges=edges, facts=facts)
+
+    @property
+    def entity_columns(self) -> list[pa.ChunkedArray]:
+        return [
+            self.edges["subject"],
+            self.edges["object"],
+            self.facts["subject"],
+            self.listed_entities,
+        ]
 
 
 @dataclass(frozen=True)
@@ -57,24 +79,27 @@ class Graph:
 
     @classmethod
     def from_triples(cls, triples: Triples) -> "Graph":
-        entities = triples.entities().sort()
-        is_blank = pc.starts_with(entities, BLANK_PREFIX)
-        entities = pa.concat_arrays(
-            [entities.filter(pc.invert(is_blank)), entities.filter(is_blank)]
+        texts = recoded(triples.facts["object"], _tidy)
+        is_filled = flagged(texts, lambda values: pc.not_equal(values, ""))
+        (
+            (entities, (heads, tails, holders, _)),
+            (values, [value]),
+            (relations, [relation]),
+            (attributes, [attribute]),
+        ) = in_threads(
+            lambda job: numbered(*job),
+            [
+                (triples.entity_columns, _blanks_last),
+                ([texts.filter(is_filled)], pc.sort_indices),
+                ([triples.edges["predicate"]], pc.sort_indices),
+                ([triples.facts["predicate"].filter(is_filled)], pc.sort_indices),
+            ],
         )
-        facts = triples.facts.set_column(2, "object", _tidy(triples.facts["object"]))
-        facts = facts.filter(pc.not_equal(facts["object"], ""))
-        relations = pc.unique(triples.edges["predicate"]).sort()
-        attributes = pc.unique(facts["predicate"]).sort()
-        values = pc.unique(facts["object"]).sort()
-        return cls(
-            entities,
-            relations,
-            attributes,
-            values,
-            edges=_numbered(triples.edges, entities, relations, entities),
-            facts=_numbered(facts, entities, attributes, values),
+        edges, facts = in_threads(
+            lambda columns: distinct_rows(np.stack(columns, axis=1)),
+            [(heads, relation, tails), (holders[is_filled], attribute, value)],
         )
+        return cls(entities, relations, attributes, values, edges, facts)
 
     @cached_property
     def linkable(self) -> int:
@@ -139,6 +164,14 @@ def reversed_links(links: np.ndarray) -> np.ndarray:
 
 def positions(items: pa.Array, vocabulary: pa.Array) -> np.ndarray:
     """Where each item stands in the vocabulary, or -1."""
+    if len(items) * _FEW < len(vocabulary) and items.type == vocabulary.type:
+        # Hashing a text into a large table costs several times its look-up in a small one.
+        places = np.flatnonzero(pc.is_in(vocabulary, value_set=items))
+        return np.append(places, -1)[_positions(items, vocabulary.take(places))]
+    return _positions(items, vocabulary)
+
+
+def _positions(items: pa.Array, vocabulary: pa.Array) -> np.ndarray:
     return np.asarray(pc.index_in(items, value_set=vocabulary).fill_null(-1), dtype=np.int64)
 
 
@@ -148,17 +181,37 @@ def is_among(links: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def distinct_rows(rows: np.ndarray) -> np.ndarray:
-    """Like `np.unique(rows, axis=0)`, several times faster."""
+    """Like `np.unique(rows, axis=0)` for integers, many times faster."""
+    if not len(rows):
+        return rows.copy()
+    # A negative number sets all the bits.
+    widths = [(int(np.bitwise_or.reduce(column)) % 2**64).bit_length() for column in rows.T]
+    if sum(widths) < 64:
+        return _distinct_packed(rows, widths)
     rows = rows[np.lexsort(rows.T[::-1])]
-    is_new = np.ones(len(rows), dtype=bool)
-    is_new[1:] = (rows[1:] != rows[:-1]).any(axis=1)
-    return rows[is_new]
+    return rows[np.append(True, (rows[1:] != rows[:-1]).any(axis=1))]
 
 
-def _tidy(values: pa.ChunkedArray) -> pa.ChunkedArray:
+def _distinct_packed(rows: np.ndarray, widths: list[int]) -> np.ndarray:
+    """Sorts each row as one number, in which each column has so many bits."""
+    keys = np.zeros(len(rows), dtype=np.int64)
+    for column, width in zip(rows.T, widths, strict=True):
+        keys <<= width
+        keys |= column.astype(np.int64, copy=False)
+    keys.sort()
+    keys = keys[np.append(True, keys[1:] != keys[:-1])]
+    distinct = np.empty((len(keys), len(widths)), dtype=rows.dtype)
+    for column, width in zip(distinct.T[::-1], widths[::-1], strict=True):
+        column[:] = keys & (1 << width) - 1
+        keys >>= width
+    return distinct
+
+
+def _tidy(values: pa.Array) -> pa.Array:
     return pc.utf8_trim_whitespace(pc.utf8_normalize(values, "NFC"))
 
 
-def _numbered(table: pa.Table, *vocabularies: pa.Array) -> np.ndarray:
-    columns = [positions(*pair) for pair in zip(table.columns, vocabularies, strict=True)]
-    return distinct_rows(np.stack(columns, axis=1).astype(np.int32))
+def _blanks_last(ids: pa.Array) -> np.ndarray:
+    order = np.asarray(pc.sort_indices(ids))
+    is_blank = np.asarray(pc.starts_with(ids, BLANK_PREFIX), dtype=bool)[order]
+    return np.concatenate([order[~is_blank], order[is_blank]])

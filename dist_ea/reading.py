@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from dist_ea import formats
 from dist_ea.config import Settings
@@ -12,6 +13,7 @@ from dist_ea.evaluation.metrics import without
 from dist_ea.features.names import with_names
 from dist_ea.formats.links import agrees_with_earlier
 from dist_ea.graph import Graph, Problem, Triples, is_among
+from dist_ea.runtime.memory import trim_heap
 
 NO_LINKS = np.zeros((0, 2), dtype=np.int64)
 
@@ -24,8 +26,12 @@ def read_problem(
     validation: Path | None = None,
     non_matches: Path | None = None,
 ) -> Problem:
-    graphs = [named_graph(formats.read_triples(path), path, settings) for path in (source, target)]
+    graphs = []
+    for path in (source, target):
+        graphs.append(named_graph(formats.read_triples(path), path, settings))
+        _return_memory()
     problem = with_links(graphs[0], graphs[1], seeds, validation, settings)
+    _return_memory()
     if non_matches is None:
         return problem
     refused = formats.read_links(non_matches).seeds(graphs[0], graphs[1], many=True)
@@ -55,3 +61,9 @@ def with_links(
             f"{validation}: gives an entity another partner than {seeds} does (--many allows that)"
         )
     return problem
+
+
+def _return_memory() -> None:
+    """Arrow's pool would keep what the files took, where no other library can use it."""
+    pa.default_memory_pool().release_unused()
+    trim_heap()

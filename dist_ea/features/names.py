@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dist_ea.columns import coded, flagged
 from dist_ea.formats.text import id_shapes, rewritten
-from dist_ea.graph import BLANK_PREFIX, TEXT, Graph, Triples, distinct_rows, triple_table
+from dist_ea.graph import BLANK_PREFIX, TEXT, Graph, Triples, coded_table, distinct_rows
 
 NAME_FROM_IRI = "urn:dist-ea:name"
 _LABEL = r"(?i)(^|[/#:])((pref)?_?label|name|title)$"
@@ -48,15 +49,19 @@ def with_names(triples: Triples, further_names: Sequence[str]) -> Triples:
     """Names the unlabelled entities after their IRIs, unless most entities have a label."""
     if not triples.ids_may_be_names:
         return triples
+    triples = triples.compact()
     entities = triples.entities()
     entities = entities.filter(pc.invert(pc.starts_with(entities, BLANK_PREFIX)))
-    labels = triples.facts.filter(_matches(triples.facts["predicate"], _LABEL, further_names))
-    has_label = np.asarray(pc.is_in(entities, value_set=pc.unique(labels["subject"])))
+    subjects, attributes, _ = triples.facts.columns
+    is_label = flagged(attributes, lambda iris: _matches(iris, _LABEL, further_names))
+    labelled = coded(subjects.filter(is_label)).dictionary
+    has_label = np.asarray(pc.is_in(entities, value_set=labelled))
     if has_label.sum() >= len(entities) / 2:
         return triples
     names = readable_names(entities)
-    named = triple_table(entities, pa.repeat(NAME_FROM_IRI, len(entities)), names)
-    named = named.filter(~has_label & np.asarray(names.is_valid()))
+    is_named = ~has_label & np.asarray(names.is_valid())
+    attribute = pa.repeat(pa.scalar(NAME_FROM_IRI, TEXT), is_named.sum())
+    named = coded_table(entities.filter(is_named), attribute, names.filter(is_named))
     return replace(triples, facts=pa.concat_tables([triples.facts, named]))
 
 

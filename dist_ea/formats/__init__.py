@@ -4,6 +4,7 @@ from pathlib import Path
 
 from dist_ea.errors import InputError
 from dist_ea.formats import dbp15k, links, ntriples, oaei, openea, rdf, table, tsv
+from dist_ea.formats.text import reaching
 from dist_ea.graph import Triples
 
 _XML = (".owl", ".rdf", ".xml")
@@ -18,21 +19,22 @@ _OTHER_FORMATS = (".json", ".jsonld", ".n3", ".nq", ".parquet", ".trig", ".xls",
 
 
 def read_triples(path: Path) -> Triples:
-    triples = _read_triples(path)
+    with reaching(path):
+        triples = _read_triples(path).compact()
     if not len(triples.edges) and not len(triples.facts):
         raise InputError(f"{path}: holds no triples")
     return triples
 
 
 def read_links(path: Path) -> links.LinkFile:
-    if path.name in dbp15k.LINK_FILES and dbp15k.holds_layout(path.parent):
-        return dbp15k.read_links(path)
+    with reaching(path):
+        if path.name in dbp15k.LINK_FILES and dbp15k.holds_layout(path.parent):
+            return dbp15k.read_links(path)
     return oaei.read(path) if path.suffix.lower() in _XML else links.read(path)
 
 
 def _read_triples(path: Path) -> Triples:
-    if not path.exists():
-        raise InputError(f"{path}: No such file or directory")
+    path.stat()  # a missing file comes before any complaint about its name
     if side := openea.SIDE_FILE.fullmatch(path.name):
         return openea.read_side(path.parent, side[1])
     if (side := dbp15k.SIDE_FILE.fullmatch(path.name)) and dbp15k.holds_layout(path.parent):

@@ -1,10 +1,12 @@
 """A benchmark: a folder in OpenEA's or DBP15K's layout, or one of source, target and gold."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from dist_ea.errors import InputError
 from dist_ea.formats import dbp15k, openea, read_triples
+from dist_ea.formats.text import reaching
 from dist_ea.graph import Triples
 
 
@@ -19,13 +21,20 @@ class Dataset:
 
 
 def read(folder: Path) -> Dataset:
+    with reaching(folder):
+        return _read(folder)
+
+
+def _read(folder: Path) -> Dataset:
     if not folder.is_dir():
+        with suppress(FileNotFoundError):
+            folder.stat()  # unlike `is_dir`, this passes on a remote store's refusal
         raise InputError(f"{folder}: No such directory")
     if dbp15k.holds_layout(folder):
-        source, target = (dbp15k.read_side(folder, side) for side in "12")
+        source, target = (dbp15k.read_side(folder, side).compact() for side in "12")
         return Dataset(folder, source, target, dbp15k.link_files(folder), {}, True)
     if openea.holds_layout(folder):
-        source, target = (openea.read_side(folder, side) for side in "12")
+        source, target = (openea.read_side(folder, side).compact() for side in "12")
         folds = openea.published_folds(folder)
         return Dataset(folder, source, target, [folder / "ent_links"], folds, False)
     named = [sorted(folder.glob(f"{name}.*")) for name in ("source", "target", "gold")]

@@ -6,7 +6,7 @@ import sys
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dist_ea.formats.text import inside
+from dist_ea.formats.text import inside, rewritten
 from dist_ea.graph import TEXT
 
 LANGUAGE_TAG = r"@[A-Za-z]+(?:-+[A-Za-z0-9]+)*"
@@ -20,7 +20,12 @@ def is_literal(terms: pa.Array) -> pa.Array:
 
 
 def literal_text(literals: pa.Array) -> pa.Array:
-    return unescaped(inside(pc.replace_substring_regex(literals, rf'"{_SUFFIX}$', '"')))
+    bare = rewritten(
+        literals,
+        pc.invert(pc.ends_with(literals, '"')),
+        lambda tagged: pc.replace_substring_regex(tagged, rf'"{_SUFFIX}$', '"'),
+    )
+    return unescaped(inside(bare))
 
 
 def unescaped(terms: pa.Array) -> pa.Array:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from dist_ea.errors import quoted
 from dist_ea.formats.literals import LANGUAGE_TAG, literal_text, unescaped
-from dist_ea.formats.text import Lines, first_false, inside
+from dist_ea.formats.text import Lines, first_false
 from dist_ea.graph import Triples, triple_table
 
 _CODE_POINT = r"\\u[0-9A-Fa-f]{4}|\\U00(?:0[0-9A-Fa-f]|10)[0-9A-Fa-f]{4}"
@@ -23,7 +23,14 @@ _ANY_LINE = rf"^\s*({_SUBJECT})\s*({_IRI})\s*({_OBJECT})\s*\.\s*(?:#.*)?$"
 
 
 def read(path: Path) -> Triples:
-    lines = Lines.read(path)
+    pieces = Lines.read(path).in_pieces(_triples)
+    return Triples(
+        edges=pa.concat_tables(piece.edges for piece in pieces),
+        facts=pa.concat_tables(piece.facts for piece in pieces),
+    )
+
+
+def _triples(lines: Lines) -> Triples:
     lines = lines.where(pc.invert(pc.match_substring_regex(lines.text, r"^\s*#")))
     terms = pc.split_pattern(pc.utf8_rtrim(_canonical(lines), ". "), " ", max_splits=2)
     subjects, predicates, objects = (pc.list_element(terms, i) for i in range(3))
@@ -66,7 +73,8 @@ def _fault(line: str) -> str:
 
 
 def _nodes(terms: pa.Array, lines: Lines) -> pa.Array:
-    ids = unescaped(pc.if_else(pc.starts_with(terms, "<"), inside(terms), terms))
-    has_control = pc.match_substring_regex(ids, r"[\x00-\x1f]")
-    lines.require(pc.invert(has_control), "an IRI holds a control character")
+    written = pc.ascii_trim(terms, "<>")
+    if (ids := unescaped(written)) is not written:
+        has_control = pc.match_substring_regex(ids, r"[\x00-\x1f]")
+        lines.require(pc.invert(has_control), "an IRI holds a control character")
     return ids

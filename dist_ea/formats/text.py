@@ -2,9 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +14,18 @@ import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 from charset_normalizer.utils import iana_name
 
-from dist_ea.errors import InputError, quoted
+from dist_ea.errors import InputError, cause_of, quoted
 from dist_ea.graph import TEXT
 from dist_ea.terminal import notice
+from dist_ea.threads import in_threads
 
 LONGEST_TITLE = 10
+LINES_PER_PIECE = 50_000
 _WESTERN = "Windows-1252"
 _UNICODE = ("utf_8", "utf_16", "utf_32")
 ABSOLUTE_IRI = r"^([A-Za-z][A-Za-z0-9+.-]*://|urn:|mailto:)[^\s]*$"
+
+Parsed = TypeVar("Parsed")
 
 
 def read_text(path: Path) -> str:
@@ -40,14 +46,22 @@ def decoded(raw: bytes, path: Path, declared: str | None = None) -> str:
         raise InputError(f"{path}: this is not {expected} text; save it as UTF-8")
     if reading.encoding not in _UNICODE and not declared:
         notice(f"{path}: not UTF-8, so read as {_WESTERN}")
-    return str(reading).replace("\r\n", "\n").replace("\r", "\n")
+    text = str(reading)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_bytes(path: Path) -> bytes:
-    try:
+    with reaching(path):
         return path.read_bytes()
+
+
+@contextmanager
+def reaching(path: Path) -> Iterator[None]:
+    """In a remote store, even asking whether a file exists may be refused."""
+    try:
+        yield
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+        raise InputError(f"{path}: {cause_of(error)}") from None
 
 
 @dataclass(frozen=True)
@@ -59,19 +73,42 @@ class Lines:
     @classmethod
     def read(cls, path: Path) -> "Lines":
         """The lines that hold more than white space."""
-        whole = pa.array([read_text(path)], TEXT)
-        text = pc.split_pattern(whole, "\n").flatten()
-        lines = cls(path, text, np.arange(1, len(text) + 1))
-        return lines.where(pc.not_equal(pc.utf8_trim_whitespace(text), ""))
+        text = _split(read_text(path).encode())
+        is_blank = pc.or_(pc.utf8_is_space(text), pc.equal(text, ""))
+        return cls(path, text, np.arange(1, len(text) + 1)).where(pc.invert(is_blank))
 
     def __len__(self) -> int:
         return len(self.text)
 
+    def __getitem__(self, rows: slice) -> "Lines":
+        return Lines(self.path, self.text[rows], self.numbers[rows])
+
     def where(self, keep: pa.Array | np.ndarray) -> "Lines":
-        return Lines(self.path, self.text.filter(keep), self.numbers[np.asarray(keep)])
+        keep = np.asarray(keep)
+        if keep[: (count := np.count_nonzero(keep))].all():  # needs no copy
+            return self[:count]
+        return Lines(self.path, self.text.filter(keep), self.numbers[keep])
 
     def after(self, rows: int) -> "Lines":
-        return Lines(self.path, self.text[rows:], self.numbers[rows:])
+        return self[rows:]
+
+    def in_pieces(self, parse: Callable[["Lines"], Parsed]) -> list[Parsed]:
+        """For a `parse` that takes each line by itself. Its copies then stay small."""
+        is_in_faulty_piece = np.zeros(len(self), dtype=bool)
+
+        def attempt(first: int) -> list[Parsed]:
+            rows = slice(first, first + LINES_PER_PIECE)
+            try:
+                return [parse(self[rows])]
+            except InputError:
+                is_in_faulty_piece[rows] = True
+                return []
+
+        pieces = in_threads(attempt, range(0, max(len(self), 1), LINES_PER_PIECE))
+        if not all(pieces):
+            # Together, so that the fault which is reported does not depend on the cuts.
+            parse(self.where(is_in_faulty_piece))
+        return [piece for [piece] in pieces]
 
     def without_title(self, separator: str, headings: Sequence[str]) -> "Lines":
         """From the header on, if all above it are comments or lines too short to be rows."""
@@ -109,6 +146,12 @@ class Lines:
         for name, column in zip(names[: count - last_may_be_text], columns, strict=False):
             self.require(pc.not_equal(column, ""), f"the {name} is empty")
         return columns
+
+
+def _split(utf8: bytes) -> pa.Array:
+    ends = pa.py_buffer(np.array([0, len(utf8)], dtype=np.int64))
+    whole = pa.Array.from_buffers(TEXT, 1, [None, ends, pa.py_buffer(utf8)])
+    return pc.split_pattern(whole, "\n").flatten()
 
 
 def heading_order(cells: Sequence[str], headings: Sequence[str]) -> list[int] | None:

@@ -1,5 +1,6 @@
 """Tab-separated triples: subject, predicate, object."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dist_ea.columns import coded, codes, flagged, recoded
 from dist_ea.errors import InputError
 from dist_ea.formats.literals import is_literal, literal_text
 from dist_ea.formats.text import ABSOLUTE_IRI, Lines, bare_ids, id_shapes, rewritten, unquoted
-from dist_ea.graph import Triples, triple_table
+from dist_ea.graph import Triples, coded_table, triple_table
 
 HEADINGS = (
     "s|h|subj|subject|head|source|entity|node1",
@@ -20,50 +22,66 @@ HEADINGS = (
 
 
 def read_edges(path: Path) -> pa.Table:
-    columns = _lines(path).fields("head", "relation", "tail")
-    return triple_table(*map(bare_ids, columns))
+    def edges(lines: Lines) -> pa.Table:
+        return triple_table(*map(bare_ids, lines.fields("head", "relation", "tail")))
+
+    return pa.concat_tables(_lines(path).in_pieces(edges))
 
 
 def read_facts(path: Path) -> pa.Table:
-    entities, attributes, values = _lines(path).fields(
-        "entity", "attribute", "value", last_may_be_text=True
-    )
-    return triple_table(bare_ids(entities), bare_ids(attributes), _value_text(values))
+    def facts(lines: Lines) -> pa.Table:
+        entities, attributes, values = lines.fields(
+            "entity", "attribute", "value", last_may_be_text=True
+        )
+        return triple_table(bare_ids(entities), bare_ids(attributes), _value_text(values))
+
+    return pa.concat_tables(_lines(path).in_pieces(facts))
 
 
 def read(path: Path) -> Triples:
     """A file in which edges and facts are mixed."""
-    lines = _lines(path)
-    subjects, predicates, objects = lines.fields(
-        "subject", "predicate", "object", last_may_be_text=True
-    )
-    lines.require(
-        pc.or_(is_literal(objects), pc.invert(pc.match_substring(objects, "\t"))),
-        "more than 3 tab-separated fields (put quotes around a value that holds a tab)",
-    )
+    cells = coded_table(*pa.concat_tables(_lines(path).in_pieces(_cells)).columns)
+    subjects, predicates, objects = cells.columns
     # A spreadsheet puts quotes around every cell, or around those with a comma or a quote.
-    if pc.starts_with(subjects, '"').true_count > len(lines) / 2:
-        objects = unquoted(objects)
-    else:
-        needs_quotes = pc.match_substring_regex(objects, r'^"[^"\\]*(,|"")([^"\\]|"")*"$')
-        objects = rewritten(objects, needs_quotes, unquoted)
+    all_quoted = flagged(subjects, lambda ids: pc.starts_with(ids, '"')).sum() > len(cells) / 2
+    objects = recoded(objects, unquoted if all_quoted else _without_needed_quotes)
     return mixed(path, subjects, predicates, objects)
 
 
 def mixed(path: Path, subjects: pa.Array, predicates: pa.Array, objects: pa.Array) -> Triples:
     """Tells the edges from the facts."""
-    subjects, predicates = bare_ids(subjects), bare_ids(predicates)
-    if len(pc.unique(predicates)) > 2 * len(pc.unique(objects)) and (
-        pc.is_in(predicates, value_set=subjects).true_count > len(subjects) / 2
+    subjects, predicates = recoded(subjects, bare_ids), recoded(predicates, bare_ids)
+    objects = coded(objects)
+    if len(predicates.dictionary) > 2 * len(objects.dictionary) and (
+        flagged(predicates, lambda ids: pc.is_in(ids, subjects.dictionary)).mean() > 0.5
     ):
         raise InputError(
             f"{path}: the second column holds entities; add a header such as head, tail, relation"
         )
+
+    def table(rows: np.ndarray, rewrite: Callable[[pa.Array], pa.Array]) -> pa.Table:
+        last = recoded(objects.filter(rows), rewrite)
+        return coded_table(subjects.filter(rows), predicates.filter(rows), last)
+
     is_edge = _is_edge(subjects, predicates, objects)
-    return Triples(
-        edges=triple_table(subjects, predicates, bare_ids(objects)).filter(is_edge),
-        facts=triple_table(subjects, predicates, _value_text(objects)).filter(~is_edge),
+    return Triples(edges=table(is_edge, bare_ids), facts=table(~is_edge, _value_text))
+
+
+def _cells(lines: Lines) -> pa.Table:
+    subjects, predicates, objects = lines.fields(
+        "subject", "predicate", "object", last_may_be_text=True
     )
+    has_tab = pc.match_substring(objects, "\t")
+    lines.where(has_tab).require(
+        is_literal(objects.filter(has_tab)),
+        "more than 3 tab-separated fields (put quotes around a value that holds a tab)",
+    )
+    return triple_table(subjects, predicates, objects)
+
+
+def _without_needed_quotes(cells: pa.Array) -> pa.Array:
+    needs_quotes = pc.match_substring_regex(cells, r'^"[^"\\]*(,|"")([^"\\]|"")*"$')
+    return rewritten(cells, needs_quotes, unquoted)
 
 
 def _lines(path: Path) -> Lines:
@@ -85,11 +103,12 @@ def _value_text(values: pa.Array) -> pa.Array:
     return rewritten(values, is_literal(values), literal_text)
 
 
-def _is_edge(subjects: pa.Array, predicates: pa.Array, objects: pa.Array) -> np.ndarray:
+def _is_edge(
+    subjects: pa.DictionaryArray, predicates: pa.DictionaryArray, objects: pa.DictionaryArray
+) -> np.ndarray:
     """A predicate is a relation if most of its objects look like this file's entities."""
-    distinct = objects.dictionary_encode()
-    terms, ids = distinct.dictionary, bare_ids(distinct.dictionary)
-    subject_ids = pc.unique(subjects)
+    terms, ids = objects.dictionary, bare_ids(objects.dictionary)
+    subject_ids = subjects.dictionary
     shapes = pc.value_counts(id_shapes(subject_ids))
     is_series = np.asarray(shapes.field("counts")) >= max(2, len(subject_ids) / 20)
     looks_like_entity = (
@@ -99,9 +118,6 @@ def _is_edge(subjects: pa.Array, predicates: pa.Array, objects: pa.Array) -> np.
         | np.asarray(pc.match_substring_regex(terms, r"^(<\S+>|_:\S+)$"))
     )
     is_value = np.asarray(pc.or_(is_literal(terms), pc.equal(terms, "")))
-    term, predicate = (
-        np.asarray(distinct.indices),
-        np.asarray(predicates.dictionary_encode().indices),
-    )
+    term, predicate = codes(objects), codes(predicates)
     votes = np.where(looks_like_entity & ~is_value, 1, -1)[term]
     return (np.bincount(predicate, weights=votes) >= 0)[predicate] & ~is_value[term]

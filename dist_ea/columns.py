@@ -1,0 +1,62 @@
+"""Columns of text as dictionary arrays, so that work on a repeated text is done once."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def coded(column: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
+    """In one piece, with a dictionary of just the texts that occur."""
+    column = column.dictionary_encode()
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    is_used = np.zeros(len(column.dictionary), dtype=bool)
+    is_used[codes(column)] = True
+    if is_used.all():
+        return column
+    new_codes = np.cumsum(is_used, dtype=np.int32) - 1
+    return pa.DictionaryArray.from_arrays(
+        new_codes[codes(column)], column.dictionary.filter(is_used)
+    )
+
+
+def codes(column: pa.DictionaryArray) -> np.ndarray:
+    return np.asarray(column.indices)
+
+
+def recoded(
+    column: pa.Array | pa.ChunkedArray, rewrite: Callable[[pa.Array], pa.Array]
+) -> pa.DictionaryArray:
+    """Each text rewritten."""
+    column = coded(column)
+    texts = rewrite(column.dictionary)
+    if texts.equals(column.dictionary):
+        return column
+    return texts.dictionary_encode().take(column.indices)
+
+
+def flagged(
+    column: pa.Array | pa.ChunkedArray, test: Callable[[pa.Array], pa.Array | np.ndarray]
+) -> np.ndarray:
+    """Which rows pass a test of their text."""
+    column = coded(column)
+    return np.asarray(test(column.dictionary), dtype=bool)[codes(column)]
+
+
+def numbered(
+    columns: Sequence[pa.Array | pa.ChunkedArray],
+    order: Callable[[pa.Array], pa.Array] = pc.sort_indices,
+) -> tuple[pa.Array, list[np.ndarray]]:
+    """The columns' texts, each once and in order, and where each cell stands among them."""
+    parts = [coded(column) for column in columns]
+    texts, places = parts[0].dictionary, np.arange(len(parts[0].dictionary))
+    if len(parts) > 1:
+        joined = pa.concat_arrays([part.dictionary for part in parts]).dictionary_encode()
+        texts, places = joined.dictionary, codes(joined)
+    ordered = np.asarray(order(texts))
+    ranks = np.empty(len(texts), dtype=np.int32)
+    ranks[ordered] = np.arange(len(texts))
+    numbers = np.split(ranks[places], np.cumsum([len(part.dictionary) for part in parts])[:-1])
+    return texts.take(ordered), [own[codes(part)] for own, part in zip(numbers, parts, strict=True)]

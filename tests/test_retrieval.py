@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from dist_ea.config import RetrievalSettings, RuntimeSettings
 from dist_ea.evaluation.ranks import rank_links
+from dist_ea.retrieval.nearest import nearest
+from dist_ea.retrieval.scan import Scan
 from dist_ea.retrieval.search import build_index, retrieve
 from dist_ea.retrieval.torch_index import top_products
 from dist_ea.runtime.executor import Executor
@@ -15,6 +17,7 @@ from dist_ea.runtime.memory import release_freed_memory
 from dist_ea.store import Embeddings, Matrix, Neighbours
 
 ON_CPU = RuntimeSettings(device="cpu")
+PARTITIONED = RetrievalSettings(method="partitioned", recall=0.95, shard_size=1000)
 
 
 def stored(folder, source, target):
@@ -26,9 +29,20 @@ def stored(folder, source, target):
     return embeddings
 
 
-def unit_rows(count, seed):
-    rows = np.random.default_rng(seed).normal(size=(count, 12)).astype(np.float32)
+def unit_rows(count, seed, width=12):
+    rows = np.random.default_rng(seed).normal(size=(count, width)).astype(np.float32)
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def recall_of(source, target, cosines, rows):
+    """Of the nearest and of all, after checking that the answer is well formed and true."""
+    everything = source @ target.T
+    assert rows.min() >= 0
+    assert (np.diff(np.sort(rows)) > 0).all()
+    assert (np.diff(cosines) <= 0).all()
+    np.testing.assert_allclose(np.take_along_axis(everything, rows, 1), cosines, atol=1e-6)
+    best = torch.from_numpy(everything).topk(rows.shape[1]).values.numpy() - 2e-6
+    return (cosines[:, 0] >= best[:, 0]).mean(), (cosines >= best[:, -1:]).mean()
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -121,3 +135,43 @@ def test_a_tie_is_no_hit(tmp_path, device):
     links = np.array([[0, 0], [1, 2], [2, 3]])
     executor = Executor(RuntimeSettings(device=device))
     assert rank_links(embeddings, links, None, executor).tolist() == [2, 1, 4]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize(
+    "settings", [RetrievalSettings(), PARTITIONED], ids=["auto", "partitioned"]
+)
+def test_nearest_gives_float32_products_of_any_dtype(device, dtype, settings):
+    a, b = (torch.from_numpy(unit_rows(n, n, 32)).to(dtype) for n in (1500, 2500))
+    with torch.autocast(device, torch.bfloat16):
+        found = nearest(a.to(device), b.to(device), 3, settings=settings)
+    recall, _ = recall_of(a.float().numpy(), b.float().numpy(), *(x.cpu().numpy() for x in found))
+    assert 0.93 < recall < 0.98 if settings == PARTITIONED else recall == 1
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("keep", ["_keep_by_kernel", "_keep_by_sorting"])
+@pytest.mark.parametrize(
+    ("targets", "distinct", "count"),
+    [(1, 1, 5), (7, 7, 16), (900, 1, 5), (900, 9, 16), (300, 300, 280)],
+)
+def test_partitions_bear_zeros_duplicates_and_few_targets(
+    monkeypatch, device, keep, targets, distinct, count
+):
+    monkeypatch.setattr(Scan, "_keep_by_kernel", getattr(Scan, keep))
+    source = unit_rows(30, 0)
+    target = unit_rows(distinct, 1)[np.arange(targets) % distinct]
+    source[::3], target[::2] = 0, 0
+    found = nearest(
+        *(torch.from_numpy(x).to(device) for x in (source, target)), count, settings=PARTITIONED
+    )
+    assert found[1].shape == (30, min(count, targets))
+    assert recall_of(source, target, *(x.cpu().numpy() for x in found))[0] >= 0.95
+
+
+def test_bfloat16_loses_none_of_the_targets_that_it_cannot_tell_apart():
+    source, target = (unit_rows(1, 0) + unit_rows(n, n) / 30 for n in (200, 2000))
+    settings = PARTITIONED.model_copy(update={"recall": 1})
+    found = nearest(torch.from_numpy(source), torch.from_numpy(target), 5, torch.bfloat16, settings)
+    assert recall_of(source, target, *(x.numpy() for x in found)) == (1, 1)

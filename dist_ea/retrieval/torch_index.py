@@ -25,14 +25,16 @@ def tile_shape(device: torch.device) -> tuple[int, int]:
     return (4096, 65536) if device.type == "cuda" else (512, 8192)
 
 
-def top_products(queries: Tensor, vectors: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def top_products(
+    queries: Tensor, vectors: Tensor, count: int, dtype: torch.dtype | None = None
+) -> tuple[Tensor, Tensor]:
     """Each query's largest inner products, at most `count`, and the rows that gave them."""
     height, width = tile_shape(queries.device)
     found = []
-    for block in queries.split(height):
+    for block in (block.to(dtype) for block in queries.split(height)):
         best, rows = block[:, :0], block.new_zeros(len(block), 0, dtype=torch.int64)
         for part in slices(len(vectors), width):
-            products, columns = _shortlist(block @ vectors[part].T, count)
+            products, columns = _shortlist(block @ vectors[part].to(dtype).T, count)
             best, order = torch.cat([best, products], 1).topk(min(count, part.stop))
             rows = torch.cat([rows, columns + part.start], 1).gather(1, order)
         found.append((best, rows))

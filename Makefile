@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed-$(FAISS)
 EXAMPLE := dist_ea/example
 
-.PHONY: install example lint test
+.PHONY: install example lint test test-slow
 
 install: $(INSTALLED)
 
@@ -28,3 +28,6 @@ lint: install
 
 test: install
 	$(BIN)/pytest
+
+test-slow: install
+	$(BIN)/pytest -m slow

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dist_ea.config import Settings
+    from dist_ea.graph import Problem
 
 Location = str | PathLike[str]
 
@@ -26,17 +27,22 @@ def align(
     from dist_ea.pipeline import Pipeline
     from dist_ea.reading import read_problem
     from dist_ea.runtime import open_executor
+    from dist_ea.store import located
 
     chosen = settings or Settings()
-    given = {"seeds": seeds, "validation": validation, "non_matches": non_matches}
-    files = {"source": Path(source), "target": Path(target)}
-    files |= {name: Path(path) for name, path in given.items() if path is not None}
+    given = {"source": source, "target": target, "seeds": seeds}
+    given |= {"validation": validation, "non_matches": non_matches}
+
+    def read() -> "Problem":
+        files = {name: located(path) for name, path in given.items() if path is not None}
+        return read_problem(**files, settings=chosen)
+
+    folder = located(out)
     with open_executor(chosen.runtime) as executor:
-        Pipeline(Path(out).absolute(), chosen, executor).run(
-            lambda: read_problem(**files, settings=chosen),
-            inputs={name: str(path) for name, path in files.items()},
+        Pipeline(folder.absolute(), chosen, executor).run(
+            read, inputs={name: str(path) for name, path in given.items() if path is not None}
         )
-    return Path(out) / LINKS
+    return folder / LINKS
 
 
 def benchmark(
@@ -46,17 +52,19 @@ def benchmark(
     from dist_ea.benchmarking import Benchmark
     from dist_ea.config import Settings
     from dist_ea.runtime import open_executor
+    from dist_ea.store import located
 
     chosen = settings or Settings()
     with open_executor(chosen.runtime) as executor:
-        return Benchmark(Path(dataset), chosen, executor).run(Path(out).absolute())
+        return Benchmark(located(dataset), chosen, executor).run(located(out).absolute())
 
 
 def evaluate(run: Location, gold: Location, *, partial: bool = False) -> dict[str, Any]:
     """Scores a finished run against gold links. Its seeds count neither way."""
     from dist_ea.evaluation.scoring import score_run
+    from dist_ea.store import located
 
-    return score_run(Path(run), Path(gold), partial)
+    return score_run(located(run), located(gold), partial)
 
 
 def generate(*, entities: int, out: Location, random_seed: int = 0) -> None:
@@ -64,5 +72,7 @@ def generate(*, entities: int, out: Location, random_seed: int = 0) -> None:
     from dist_ea import generation
     from dist_ea.generation.recipe import Recipe
     from dist_ea.generation.writing import write_pair
+    from dist_ea.store import located
 
-    write_pair(generation.generate(Recipe(entities=entities, random_seed=random_seed)), Path(out))
+    folder = located(out)
+    write_pair(generation.generate(Recipe(entities=entities, random_seed=random_seed)), folder)

@@ -35,7 +35,7 @@ class Benchmark:
         if self._settings.benchmark.fold != "all":
             return self._run_fold(folds[0], out, self._settings)
         encoder = self._settings.encoder
-        encoder = encoder.model_copy(update={"cache": encoder.cache or out / "values"})
+        encoder = encoder.model_copy(update={"cache": encoder.cache or str(out / "values")})
         settings = self._settings.model_copy(update={"encoder": encoder})
         with ExitStack() as claim:
             once(lambda: claim.enter_context(claimed(out)))

@@ -5,13 +5,12 @@ import os
 import sys
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 from typer import Argument, Context, Option, Typer
 
 from dist_ea import api
-from dist_ea.errors import InputError, quoted
+from dist_ea.errors import InputError, cause_of, quoted
 from dist_ea.terminal import is_first_rank, is_under_torchrun
 
 if TYPE_CHECKING:
@@ -25,7 +24,9 @@ app = Typer(
     rich_markup_mode=None,
 )
 
-Out = Annotated[Path, Option(metavar="DIR", help="The run folder.")]
+Out = Annotated[
+    str, Option(metavar="DIR", help="The run folder: a path, or a URL such as s3://bucket/run.")
+]
 Model = Annotated[
     Literal["none", "roadea", "daea"] | None, Option(help="A graph model to train. Default: none.")
 ]
@@ -34,15 +35,15 @@ Encoder = Annotated[
     str | None,
     Option(metavar="NAME", help="A Hugging Face name or folder, a word-vector file, or none."),
 ]
-Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML.")]
+Config = Annotated[str | None, Option(metavar="FILE", help="Settings in YAML.")]
 Changes = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="One setting, as roadea.gate=false."),
 ]
 Threshold = Annotated[float | None, Option(help="The lowest confidence of a link.")]
 Many = Annotated[bool | None, Option("--many", help="Let an entity have several partners.")]
-Workers = Annotated[int | None, Option(help="Ray actors with --ray; otherwise threads.")]
-Ray = Annotated[str | None, Option(metavar="ADDRESS|local", help="Encode, walk and search on Ray.")]
+Workers = Annotated[int | None, Option(help="Actors and ranks with --ray; otherwise threads.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS|local", help="Run on Ray's actors and ranks.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"] | None, Option(help="Default: auto.")]
 
 _SECONDS_FOR_FIRST_RANK = 20
@@ -59,16 +60,16 @@ _SETTING_OF_OPTION = {
 @app.command()
 def align(
     context: Context,
-    source: Annotated[Path, Argument(help="RDF, tab-separated triples or a CSV table.")],
-    target: Annotated[Path, Argument(help="The graph to look for partners in.")],
+    source: Annotated[str, Argument(help="RDF, tab-separated triples or a CSV table.")],
+    target: Annotated[str, Argument(help="The graph to look for partners in.")],
     out: Out,
-    seeds: Annotated[Path | None, Option(metavar="FILE", help="Known links: two columns.")] = None,
+    seeds: Annotated[str | None, Option(metavar="FILE", help="Known links: two columns.")] = None,
     validation: Annotated[
-        Path | None,
+        str | None,
         Option(metavar="FILE", help="Links to stop training by. Default: a tenth of the seeds."),
     ] = None,
     non_matches: Annotated[
-        Path | None, Option(metavar="FILE", help="Pairs known to differ: two columns.")
+        str | None, Option(metavar="FILE", help="Pairs known to differ: two columns.")
     ] = None,
     model: Model = None,
     match: Match = None,
@@ -90,7 +91,7 @@ def align(
 @app.command()
 def benchmark(
     context: Context,
-    dataset: Annotated[Path, Argument(help="A folder of OpenEA, DBP15K or `generate`.")],
+    dataset: Annotated[str, Argument(help="A folder of OpenEA, DBP15K or `generate`.")],
     out: Out,
     fold: Annotated[str | None, Option(metavar="K|all", help="Default: 1.")] = None,
     without: Annotated[
@@ -132,8 +133,8 @@ def benchmark(
 
 @app.command()
 def evaluate(
-    run: Annotated[Path, Argument(metavar="DIR", help="The folder of a finished run.")],
-    gold: Annotated[Path, Argument(help="The true links: two columns.")],
+    run: Annotated[str, Argument(metavar="DIR", help="The folder of a finished run.")],
+    gold: Annotated[str, Argument(help="The true links: two columns.")],
     partial: Annotated[
         bool, Option("--partial", help="Judge only links that touch a gold link.")
     ] = False,
@@ -145,7 +146,7 @@ def evaluate(
 @app.command()
 def generate(
     entities: Annotated[int, Option(metavar="N", min=1, help="About this many in each graph.")],
-    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+    out: Annotated[str, Option(metavar="DIR", help="A new or empty folder.")],
     random_seed: Annotated[int, Option(min=0, help="Another number gives another pair.")] = 0,
 ) -> None:
     """Make up two graphs, with seeds and gold links."""
@@ -161,9 +162,7 @@ def main(arguments: Sequence[str] | None = None, defaults: dict[str, Any] | None
             time.sleep(_SECONDS_FOR_FIRST_RANK)
         _fail(str(error))
     except OSError as error:
-        if error.errno is None:
-            raise
-        _fail(f"{error.filename or 'a file'}: {os.strerror(error.errno)}")
+        _fail(f"{error.filename}: {cause_of(error)}" if error.filename else repr(error))
 
 
 def _fail(message: str) -> NoReturn:
@@ -173,6 +172,7 @@ def _fail(message: str) -> NoReturn:
 
 def _settings(options: dict[str, Any]) -> "Settings":
     from dist_ea.config import load_settings, parse_yaml
+    from dist_ea.store import located
 
     changes = {}
     for change in options["changes"] or ():
@@ -183,7 +183,8 @@ def _settings(options: dict[str, Any]) -> "Settings":
     for option, key in _SETTING_OF_OPTION.items():
         if options.get(option) is not None:
             changes[key] = options[option]
-    return load_settings(options["config"], changes, options["context"].obj)
+    file = None if options["config"] is None else located(options["config"])
+    return load_settings(file, changes, options["context"].obj)
 
 
 def _print(metrics: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """Every setting, typed. `docs/settings.md` explains each one."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -24,7 +25,7 @@ class Section(BaseModel):
 class EncoderSettings(Section):
     name: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     max_tokens: Annotated[int, Field(ge=3)] = 128
-    cache: Path | None = None
+    cache: str | Path | None = None
 
 
 class RoadEASettings(Section):
@@ -114,6 +115,7 @@ class RuntimeSettings(Section):
     precision: Literal["auto", "float32"] = "auto"
     workers: PositiveInt | None = None
     ray: str | None = None
+    memory_gb: PositiveFloat | None = None
 
 
 class BenchmarkSettings(Section):
@@ -150,12 +152,12 @@ def load_settings(
     defaults: Mapping[str, Any] | None = None,
 ) -> Settings:
     """The defaults, then a YAML file, then changes by dotted key such as `roadea.gate`."""
-    tree = dict(defaults or {})
+    tree = deepcopy(dict(defaults or {}))
     if path is not None:
         text = read_text(path)
         from_file = parse_yaml(text, str(path))
         chosen = _validated({} if from_file is None else from_file, f"{path}: ")
-        tree |= chosen.model_dump(exclude_unset=True)
+        tree = _merged(tree, chosen.model_dump(exclude_unset=True))
     for key, value in (changes or {}).items():
         *sections, name = key.split(".")
         branch = tree
@@ -165,6 +167,12 @@ def load_settings(
                 raise InputError(f"{key}: unknown setting")
         branch[name] = value
     return _validated(tree, "")
+
+
+def _merged(tree: Any, changes: Any) -> Any:
+    if not isinstance(tree, dict) or not isinstance(changes, dict):
+        return changes
+    return tree | {key: _merged(tree.get(key), value) for key, value in changes.items()}
 
 
 def parse_yaml(text: str, origin: str) -> Any:

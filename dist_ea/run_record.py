@@ -1,4 +1,4 @@
-"""`run.json`: what a run was given, and what each of its stages took."""
+"""`run.json`, which says what a run was given and what it took, and the results beside it."""
 
 import json
 import platform
@@ -9,8 +9,11 @@ from typing import Any
 
 from dist_ea.config import Settings
 from dist_ea.errors import InputError
+from dist_ea.formats.results import CANDIDATES, LINKS, SCHEMA
 from dist_ea.graph import Problem
 from dist_ea.store import FORMAT_VERSION, load_problem, write_json
+from dist_ea.store.files import move
+from dist_ea.store.stages import STAGES
 
 RUN_FILE, METRICS_FILE = "run.json", "metrics.json"
 _PACKAGES = (
@@ -42,12 +45,21 @@ def write_record(
     write_json(run / RUN_FILE, record)
 
 
+def publish(staged: Path, run: Path) -> None:
+    """All results are written before any replaces an earlier one, so a full disk loses none."""
+    for name in (METRICS_FILE, SCHEMA, CANDIDATES, LINKS, RUN_FILE):
+        if (staged / name).exists():
+            move(staged / name, run / name)
+        else:
+            (run / name).unlink(missing_ok=True)
+
+
 def problem_of(run: Path) -> Problem:
     """The graphs and seeds of a finished run."""
     try:
         record = json.loads((run / RUN_FILE).read_bytes())
         if record["format_version"] > FORMAT_VERSION:
             raise InputError(f"{run}: written by a newer dist-ea; upgrade to open it")
-        return load_problem(run / "stages" / record["stages"]["read"]["folder"])
+        return load_problem(run / STAGES / record["stages"]["read"]["folder"])
     except (OSError, ValueError, KeyError):
         raise InputError(f"{run}: not the folder of a finished run") from None

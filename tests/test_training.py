@@ -24,7 +24,6 @@ from helpers import (
 from dist_ea.config import TrainingSettings
 from dist_ea.graph import Problem
 from dist_ea.runtime.executor import Executor
-from dist_ea.runtime.hardware import Hardware
 from dist_ea.runtime.process_group import join_process_group
 from dist_ea.store import Embeddings
 from dist_ea.training import loop
@@ -111,19 +110,19 @@ def test_a_gpu_run_is_repeated_exactly_under_torchrun(model, tmp_path, encoder):
     assert alone == ranks
 
 
-def test_the_best_check_is_written_whether_or_not_a_gpu_holds_it(tmp_path, monkeypatch):
+def test_the_best_check_is_the_one_written(tmp_path, monkeypatch):
     problem, written = twin_problem(200), []
     settings = quick_settings({"training.steps_per_check": 2, "training.max_epochs": 6})
-    # Room at no check, at all, and only at the first.
-    for attempt, room in enumerate(([False] * 2, [True] * 2, [True, False])):
-        scores = iter([0.1, 0.5, 0.3, 0.2])
-        monkeypatch.setattr(loop, "_validate", lambda *_, scores=scores: {"mrr": next(scores)})
-        monkeypatch.setattr(Hardware, "has_gpu_room", lambda *_, room=room: room.pop(0))
-        out = Embeddings(tmp_path / str(attempt))
-        assert embed(problem, None, out, settings, Executor(settings.runtime))["best"]["step"] == 2
-        written.append(out.source.read())
-    assert written[0].any()
-    np.testing.assert_array_equal(written[1:], written[:1] * 2)
+    scores = iter([0.1, 0.5, 0.3, 0.2])
+
+    def validate(embeddings, *_):
+        written.append(embeddings[:200].numpy().copy())
+        return {"mrr": next(scores)}
+
+    monkeypatch.setattr(loop, "_validate", validate)
+    out = Embeddings(tmp_path)
+    assert embed(problem, None, out, settings, Executor(settings.runtime))["best"]["step"] == 2
+    assert [np.array_equal(out.source.read(), rows) for rows in written] == [0, 1, 0, 0]
 
 
 def test_attention_learns_which_column_of_a_table_tells(tmp_path):

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from dist_ea.errors import InputError
+from dist_ea.features.mapped import centred
 from dist_ea.graph import Problem, distinct_rows, positions
 
 
@@ -49,7 +49,7 @@ class JointGraph:
     facts: Bags
     relation_count: int
     attribute_count: int
-    value_vectors: Tensor
+    value_vectors: Tensor  # in a mapped file, whatever the device
 
     @classmethod
     def of(
@@ -67,7 +67,7 @@ class JointGraph:
         if value_vectors is not None:
             is_known = np.asarray(value_vectors.any(axis=1))
             facts = _joint_facts(problem, is_known)
-            vectors = centred(torch.from_numpy(value_vectors), int(is_known.sum()))
+            vectors = centred(value_vectors, np.flatnonzero(is_known))
             attribute_count = len(source.attributes) + len(target.attributes)
         return cls(
             sources=slice(0, source.linkable),
@@ -76,7 +76,7 @@ class JointGraph:
             facts=Bags.of(facts, entity_count, device),
             relation_count=2 * relation_count,
             attribute_count=attribute_count,
-            value_vectors=vectors.to(device),
+            value_vectors=vectors,
         )
 
     @classmethod
@@ -89,7 +89,7 @@ class JointGraph:
             graph,
             facts=Bags.of(distinct_rows(facts), graph.entity_count, device),
             attribute_count=len(source.attributes) + len(target.attributes),
-            value_vectors=torch.zeros(1, 0, device=device),
+            value_vectors=torch.zeros(1, 0),
         )
 
     @property
@@ -98,7 +98,7 @@ class JointGraph:
 
     @property
     def device(self) -> torch.device:
-        return self.value_vectors.device
+        return self.edges.offsets.device
 
     def numbered(self, links: np.ndarray) -> Tensor:
         return torch.tensor(links + np.array([0, self.targets.start]), device=self.device)
@@ -119,13 +119,3 @@ def _joint_facts(problem: Problem, is_known: np.ndarray) -> np.ndarray:
     if not all(map(len, sides)):
         raise InputError("the encoder knows no word of one graph's values; give another, or none")
     return np.concatenate(sides)
-
-
-def centred(vectors: Tensor, known: int) -> Tensor:
-    """An encoder's vectors all lean one way, which hides what tells them apart."""
-    blocks = vectors.split(8192)
-    mean = torch.stack([block.float().sum(0) for block in blocks]).sum(0) / known
-    result = torch.empty_like(vectors)
-    for block, out in zip(blocks, result.split(8192), strict=True):
-        out.copy_(functional.normalize(block.float() - mean))
-    return result

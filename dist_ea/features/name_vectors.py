@@ -7,10 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from dist_ea.config import Settings
-from dist_ea.features.joint import centred
+from dist_ea.features.mapped import centred_sums
 from dist_ea.features.names import name_facts, predicate_names
 from dist_ea.graph import TEXT, Graph, Problem, positions
 
@@ -45,19 +44,17 @@ class Names:
         """A unit vector for each thing, or zeros without a name; no columns if none has one."""
         if vectors is None:
             return torch.zeros(self.count, 0)
-        vectors = vectors[positions(self.texts, texts)]
-        is_known = np.asarray(vectors.any(axis=1))
+        rows = positions(self.texts, texts)
+        is_known = np.asarray(vectors.any(axis=1))[rows]
         if not is_known.any():
             return torch.zeros(self.count, 0)
-        vectors = vectors[is_known]
-        names = centred(torch.from_numpy(vectors), len(vectors))
-        owners = torch.from_numpy(self.owners[is_known]).long()
-        sums = names.new_zeros(self.count, names.shape[1]).index_add_(0, owners, names)
-        return functional.normalize(sums, eps=1e-4)
+        return centred_sums(vectors, rows[is_known], self.owners[is_known], self.count)
 
 
 @dataclass(frozen=True)
 class NameVectors:
+    """In mapped files, whatever the device."""
+
     entities: Tensor
     relations: Tensor
     attributes: Tensor
@@ -86,9 +83,9 @@ class JointNames:
         """Each once."""
         return pc.unique(pa.concat_arrays([names.texts for names in self._kinds]))
 
-    def vectors(self, of_texts: np.ndarray | None, device: torch.device) -> NameVectors:
+    def vectors(self, of_texts: np.ndarray | None) -> NameVectors:
         texts = self.texts
-        return NameVectors(*(names.vectors(texts, of_texts).to(device) for names in self._kinds))
+        return NameVectors(*(names.vectors(texts, of_texts) for names in self._kinds))
 
     @property
     def _kinds(self) -> tuple[Names, ...]:

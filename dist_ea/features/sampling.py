@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from dist_ea.features.joint import Bags, JointGraph
+from dist_ea.features.mapped import gathered
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Sampler:
     def inputs(self, entities: Tensor, key: int = 0) -> Inputs:
         facts = sample(self.graph.facts, entities, self.attributes, key)
         values, places = torch.unique(facts.items, return_inverse=True)
-        vectors = self.graph.value_vectors.index_select(0, values)
+        vectors = gathered(self.graph.value_vectors, values)
         return Inputs(entities, replace(facts, items=places), vectors, noise(entities, ~key))
 
 

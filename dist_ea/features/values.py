@@ -20,7 +20,8 @@ from dist_ea.features.word_average import WordAverageEncoder
 from dist_ea.graph import positions
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.hardware import Hardware
-from dist_ea.store import Matrix, fingerprint, read_strings, write_strings
+from dist_ea.store import Matrix, fingerprint, read_strings, scratch_array, write_strings
+from dist_ea.store.files import DamageError, names_in
 
 SHARD_ROWS = 1024
 
@@ -31,7 +32,7 @@ class ValueStore:
         self.key = fingerprint(
             _identity(self._settings.name), self._settings.max_tokens, settings.runtime.precision
         )
-        self._folder = cache.expanduser().absolute() / self.key
+        self._folder = cache / self.key
 
     def encode(self, texts: pa.Array, executor: Executor) -> int:
         """Returns how many of the texts had no vector yet."""
@@ -43,12 +44,12 @@ class ValueStore:
         return sum(shard.stop - shard.start for shard in shards)
 
     def vectors(self, texts: pa.Array) -> np.ndarray:
-        """Of distinct texts that were all encoded."""
+        """Of distinct texts that were all encoded. They are in a file: read them in blocks."""
         vectors, is_found = None, np.zeros(len(texts), dtype=bool)
         for batch, shard, rows in self._finished_shards(texts):
             found = batch.vectors.read(shard)
             if vectors is None:
-                vectors = np.zeros((len(texts), found.shape[1]), dtype=found.dtype)
+                vectors = scratch_array((len(texts), found.shape[1]), found.dtype)
             vectors[rows[rows >= 0]] = found[rows >= 0]
             is_found[rows[rows >= 0]] = True
         # Zeros would pass for values of which the encoder knows no word.
@@ -73,9 +74,12 @@ class ValueStore:
 
     def _finished_shards(self, texts: pa.Array) -> Iterator[tuple["_Batch", slice, np.ndarray]]:
         """Each shard that holds some of the texts, with its rows' places among them (or -1)."""
-        for batch in map(_Batch, sorted(self._folder.glob("*"))):
+        for batch in (_Batch(self._folder / name) for name in names_in(self._folder)):
             if batch.vectors.exists():
-                rows = positions(read_strings(batch.texts), texts)
+                try:
+                    rows = positions(read_strings(batch.texts), texts)
+                except (DamageError, FileNotFoundError):
+                    continue
                 unfinished = {shard.start for shard in batch.vectors.unfinished_shards()}
                 for shard in batch.vectors.shards():
                     if shard.start not in unfinished and (rows[shard] >= 0).any():

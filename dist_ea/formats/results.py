@@ -11,23 +11,39 @@ from dist_ea.errors import InputError
 from dist_ea.formats.text import Lines
 from dist_ea.graph import TEXT, Problem, positions
 from dist_ea.matching.alignment import Alignment, ScoredPairs
-from dist_ea.store import replacing
+from dist_ea.store import replacing, slices
 
 LINKS, CANDIDATES, SCHEMA = "links.tsv", "candidates.parquet", "schema.tsv"
+_ROWS_AT_ONCE = 2**19
 _NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$"
 
 
 def write(run: Path, alignment: Alignment, problem: Problem) -> None:
-    links, candidates = _table(alignment.links, problem), _table(alignment.candidates, problem)
-    ranks = pa.array(alignment.candidates.places(), pa.int32())
+    _write_candidates(run, alignment.candidates, problem)
+    links = _table(alignment.links, problem)
     # Arrow's CSV writer would put quotes around an id that holds one.
     confidences = pc.round(links["confidence"].cast(pa.float64()), 6).cast(TEXT)
     tab = pa.scalar("\t", TEXT)
     rows = pc.binary_join_element_wise(links["source"], links["target"], confidences, tab)
-    with replacing(run / LINKS) as text, replacing(run / CANDIDATES) as parquet:
-        pq.write_table(candidates.add_column(1, "rank", ranks), parquet)
-        lines = ["source\ttarget\tconfidence", *rows.to_pylist(), ""]
-        text.write_text("\n".join(lines), encoding="utf-8")
+    with replacing(run / LINKS) as draft, draft.open("w", encoding="utf-8") as text:
+        text.write("source\ttarget\tconfidence\n")
+        for part in slices(len(rows), _ROWS_AT_ONCE):
+            text.writelines(f"{row}\n" for row in rows[part].to_pylist())
+
+
+def _write_candidates(run: Path, candidates: ScoredPairs, problem: Problem) -> None:
+    ranks = pa.array(candidates.places(), pa.int32())
+
+    def table(rows: slice) -> pa.Table:
+        pairs = candidates.where(np.arange(rows.start, rows.stop))
+        return _table(pairs, problem).add_column(1, "rank", ranks[rows])
+
+    with (
+        replacing(run / CANDIDATES) as draft,
+        pq.ParquetWriter(draft, table(slice(0, 0)).schema) as parquet,
+    ):
+        for rows in slices(len(ranks), _ROWS_AT_ONCE):
+            parquet.write_table(table(rows))
 
 
 def write_schema(run: Path, schema: pa.Table) -> None:
@@ -54,7 +70,7 @@ def read_links(run: Path, problem: Problem) -> ScoredPairs:
 
 def read_candidates(run: Path, problem: Problem) -> ScoredPairs:
     try:
-        table = pq.ParquetFile(run / CANDIDATES).read()
+        table = pq.ParquetFile(pa.BufferReader((run / CANDIDATES).read_bytes())).read()
     except (OSError, pa.ArrowInvalid):
         raise InputError(f"{run / CANDIDATES}: missing or damaged; run again") from None
     sources, targets = _numbered(table["source"], table["target"], problem)

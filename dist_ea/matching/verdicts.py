@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from dist_ea.matching.alignment import ScoredPairs
-from dist_ea.store import replacing
+from dist_ea.store import read_table, write_table
 
 _MOST_PER_SOURCE, _WORTH_KEEPING = 16, 0.01
 
@@ -22,8 +21,7 @@ class Verdicts:
             (weighed.places() <= _MOST_PER_SOURCE) | (weighed.confidences >= _WORTH_KEEPING)
         )
         for name, table in (("pairs", pa.table(vars(kept))), ("schema", schema)):
-            with replacing(self.folder / f"{name}.parquet") as draft:
-                pq.write_table(table, draft)
+            write_table(self.folder / f"{name}.parquet", table)
 
     def pairs(self) -> ScoredPairs:
         return ScoredPairs(*map(np.asarray, self._table("pairs").columns))
@@ -32,4 +30,4 @@ class Verdicts:
         return self._table("schema")
 
     def _table(self, name: str) -> pa.Table:
-        return pq.ParquetFile(self.folder / f"{name}.parquet").read()
+        return read_table(self.folder / f"{name}.parquet")

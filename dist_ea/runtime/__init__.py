@@ -15,11 +15,11 @@ def open_executor(settings: RuntimeSettings) -> Iterator[Executor]:
         raise InputError("under torchrun the ranks share all the work; leave out --ray")
     executor: Executor
     if is_under_torchrun():
-        from dist_ea.runtime.torchrun import TorchrunExecutor
+        from dist_ea.runtime.ranks import RankExecutor
 
-        executor = TorchrunExecutor(settings)
+        executor = RankExecutor.under_torchrun(settings)
     elif settings.ray:
-        from dist_ea.runtime.ray_actors import RayExecutor
+        from dist_ea.runtime.ray_executor import RayExecutor
 
         executor = RayExecutor(settings)
     else:

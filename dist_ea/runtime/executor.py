@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from dist_ea.config import RuntimeSettings
+from dist_ea.runtime.capacity import Capacity, machine_memory, usable_cores
 from dist_ea.runtime.crew import Crew, Result, Shard, Threads
+from dist_ea.store.claim import Claim
 from dist_ea.terminal import progress
 
 if TYPE_CHECKING:
@@ -21,14 +24,23 @@ class Executor:
 
     @cached_property
     def hardware(self) -> "Hardware":
-        from dist_ea.runtime.hardware import Hardware, usable_cores
+        from dist_ea.runtime.hardware import Hardware
 
         return Hardware.claim(self.settings, threads=self.settings.workers or usable_cores())
+
+    def share(self, claim: Claim) -> None:
+        """Refuses a run folder that some worker cannot see."""
+
+    def capacity(self) -> Capacity:
+        return Capacity(machine_memory(), machine_memory(), ranks_per_node=1)
 
     def map(
         self, work: Callable[[Shard, "Hardware"], Result], shards: Sequence[Shard], label: str
     ) -> list[Result]:
-        """Each worker gets one copy of `work`, which may so keep a model between its shards."""
+        """Each worker gets one copy of `work`, which may so keep a model between its shards.
+
+        A shard whose worker dies may be run again.
+        """
         if not shards:
             return []
         results = {}
@@ -37,6 +49,10 @@ class Executor:
                 results[index] = result
                 advance()
         return [results[index] for index in range(len(shards))]
+
+    def together(self, work: Callable[["Executor"], Result], scratch: Path) -> Result:
+        """Runs on all training ranks at once, each with its own executor. It may be run again."""
+        return work(self)
 
     @contextmanager
     def crew(self) -> Iterator[Crew]:
@@ -50,6 +66,10 @@ class Executor:
     def gather(self, value: Result) -> list[Result]:
         """Every rank's value."""
         return [value]
+
+    def take_usage(self) -> dict[str, Any]:
+        """What other processes did since the last call, for a stage's record."""
+        return {}
 
     def close(self) -> None:
         pass

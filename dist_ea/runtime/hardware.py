@@ -1,6 +1,5 @@
 """One worker's device, threads and precision."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -58,10 +57,6 @@ def uses_gpu(settings: RuntimeSettings, gpus: int) -> bool:
     if settings.device == "cuda" and not gpus:
         raise InputError("--device cuda: no GPU was found")
     return settings.device != "cpu" and gpus > 0
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -1,94 +1,95 @@
-"""Work shared among Ray actors: one for each GPU, or else for each core."""
+"""Shards worked off by Ray actors. One that dies is replaced, and its shard is run again."""
 
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from functools import cached_property
 from typing import Any
 
-from dist_ea.config import RuntimeSettings
-from dist_ea.errors import InputError
-from dist_ea.runtime.executor import Executor, Result, Shard
-from dist_ea.runtime.hardware import Hardware, usable_cores, uses_gpu
-from dist_ea.runtime.ray_cluster import connected
+import ray
+
+from dist_ea.runtime.crew import Result, Shard
+from dist_ea.runtime.hardware import Hardware
+from dist_ea.runtime.ray_nodes import Places, users_error
+from dist_ea.runtime.usage import Report, Usage
+from dist_ea.store.claim import Claim
+
+_STARTING = -1
 
 
-class RayExecutor(Executor):
-    def __init__(self, settings: RuntimeSettings) -> None:
-        super().__init__(settings)
-        self._connection = ExitStack()
+class Actors:
+    def __init__(self, places: Places, claim: Claim, usage: Usage) -> None:
+        self._places, self._claim, self._usage = places, claim, usage
+        self._idle: list[Any] = []
+        self._busy: dict[Any, tuple[Any, int]] = {}
+        for _ in range(places.count):
+            self._hire()
 
-    @cached_property
-    def hardware(self) -> Hardware:
-        return Hardware.claim(self.settings, threads=usable_cores())
-
-    def close(self) -> None:
-        self._connection.close()
-
-    def _results(
+    def results(
         self, work: Callable[[Shard, Hardware], Result], shards: Sequence[Shard]
     ) -> Iterator[tuple[int, Result]]:
-        # Actors last for one stage, so that their memory is free again for training.
-        actors = self._start_actors(work, at_most=len(shards))
-        import ray
+        """As they come, each with its shard's place."""
+        # In a list, or Ray would unpack the work anew for each shard.
+        shared, waiting, left = [ray.put(work)], deque(range(len(shards))), len(shards)
+        attempts: Counter[int] = Counter()
+        while left:
+            while waiting and self._idle:
+                actor, index = self._idle.pop(), waiting.popleft()
+                self._busy[actor.run.remote(shared, shards[index])] = actor, index
+            [answer], _ = ray.wait(list(self._busy))
+            actor, index = self._busy[answer]
+            try:
+                outcome = ray.get(answer)
+            except ray.exceptions.RayTaskError as error:
+                raise users_error(error) from None
+            except ray.exceptions.RayError as error:
+                ray.kill(self._busy.pop(answer)[0])
+                attempts[index] += 1
+                # Many may die at once while starting, if their node does.
+                lives = self._places.count if index == _STARTING else 1
+                self._usage.mourn("an actor", -(-attempts[index] // lives), error)
+                waiting.extendleft([index] if index != _STARTING else [])
+                self._hire()
+                continue
+            self._idle.append(self._busy.pop(answer)[0])
+            if index != _STARTING:
+                self._usage.add(outcome[1])
+                left -= 1
+                yield index, outcome[0]
+        for actor in self._idle:
+            actor.forget.remote()
 
-        # An actor gets work only once it runs: on a busy cluster some may never be placed.
-        waiting, left = {actor.start.remote(): actor for actor in actors}, len(shards)
-        tasks = enumerate(shards)
-        try:
-            while left:
-                [answer], _ = ray.wait(list(waiting))
-                actor, result = waiting.pop(answer), ray.get(answer)
-                if task := next(tasks, None):
-                    waiting[actor.run.remote(*task)] = actor
-                if result is not None:
-                    left -= 1
-                    yield result
-        except ray.exceptions.RayActorError:
-            raise InputError(
-                "a Ray actor died, perhaps for lack of memory; run again to continue, "
-                "with fewer --workers if it recurs"
-            ) from None
-        except ray.exceptions.RayTaskError as error:
-            if isinstance(error.cause, InputError):
-                raise error.cause from None
-            raise
-        finally:
-            for actor in actors:
-                ray.kill(actor)
+    def map(self, work: Callable[[Shard], Result], shards: Sequence[Shard]) -> Iterator[Result]:
+        early, turn = {}, 0
+        for index, result in self.results(lambda shard, _: work(shard), shards):
+            early[index] = result
+            while turn in early:
+                yield early.pop(turn)
+                turn += 1
 
-    @cached_property
-    def _resources(self) -> dict[str, float]:
-        """Ray starts here, when first needed, so a rerun with nothing to do never pays for it."""
-        cores = max(usable_cores(), self.settings.workers or 0)
-        self._connection.enter_context(connected(str(self.settings.ray), cores))
-        import ray
+    def close(self) -> None:
+        for actor in (*self._idle, *(actor for actor, _ in self._busy.values())):
+            ray.kill(actor)
 
-        return ray.cluster_resources()
-
-    def _start_actors(self, work: Callable[..., Any], at_most: int) -> list[Any]:
-        cores, gpus = int(self._resources.get("CPU", 0)), int(self._resources.get("GPU", 0))
-        import ray
-
-        on_gpu = uses_gpu(self.settings, gpus)
-        places = min(gpus, cores) if on_gpu else cores
-        count = self.settings.workers or places
-        if not 0 < count <= places:
-            raise InputError(f"--workers {count}: Ray has room for {places}")
-        actor = ray.remote(num_cpus=1, num_gpus=int(on_gpu))(_Worker)
-        count = min(count, at_most)
-        threads = max(1, cores // count) if self.settings.ray == "local" else 1
-        shared_work = ray.put(work)
-        return [actor.remote(shared_work, self.settings, threads) for _ in range(count)]
+    def _hire(self) -> None:
+        """An actor gets work only once it runs: on a busy cluster some may never be placed."""
+        actor = ray.remote(num_cpus=1, num_gpus=int(self._places.on_gpu))(_Worker).remote()
+        self._busy[actor.start.remote(self._places, self._claim)] = actor, _STARTING
 
 
 class _Worker:
-    def __init__(self, work: Callable[..., Any], settings: RuntimeSettings, threads: int) -> None:
-        self._work = work
-        self._settings = settings
-        self._threads = threads
+    _shared: list[Any]
+    _work: Any
 
-    def start(self) -> None:
-        self._hardware = Hardware.claim(self._settings, self._threads)
+    def start(self, places: Places, claim: Claim) -> None:
+        self._host = ray.util.get_node_ip_address()
+        # The node may have joined after the run began.
+        claim.check_seen_from(self._host)
+        self._hardware = Hardware.claim(places.settings, places.cores)
+        self.forget()
 
-    def run(self, index: int, shard: Any) -> tuple[int, Any]:
-        return index, self._work(shard, self._hardware)
+    def run(self, shared: list[Any], shard: Any) -> tuple[Any, Report]:
+        if shared != self._shared:
+            self._shared, self._work = shared, ray.get(shared[0])
+        return self._work(shard, self._hardware), Report.of_this_process(self._host)
+
+    def forget(self) -> None:
+        self._shared, self._work = [], None

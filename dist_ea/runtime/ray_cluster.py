@@ -7,8 +7,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from dist_ea.errors import InputError
+
+_QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
 @contextmanager
@@ -43,7 +46,7 @@ def _private_ray(cores: int) -> Iterator[None]:
                 address="local",
                 num_cpus=cores,
                 include_dashboard=False,
-                logging_level=logging.ERROR,
+                **_QUIET,
                 runtime_env={"env_vars": {"HOME": real_home}},
                 _node_ip_address="127.0.0.1",
                 _temp_dir=home,
@@ -64,7 +67,7 @@ def _named_ray(address: str) -> Iterator[None]:
         yield
         return
     try:
-        ray.init(address=address, logging_level=logging.ERROR)
+        ray.init(address=address, **_QUIET)
     except (ConnectionError, ValueError) as error:
         raise InputError(f"--ray {address}: {str(error).splitlines()[0]}") from None
     try:

@@ -14,7 +14,8 @@ from dist_ea.training.task import Task
 
 class Engine:
     def __init__(self, task: Task, device: torch.device) -> None:
-        self._engine = _deepspeed_engine(task, device)
+        self.optimizer = LazyAdam(task.parameter_groups())
+        self._engine = _deepspeed_engine(task, self.optimizer, device)
 
     def backward(self, step: int) -> None:
         """Leaves the gradient of the step's whole loss on every rank."""
@@ -27,7 +28,7 @@ class Engine:
         self._engine.step()
 
 
-def _deepspeed_engine(task: Task, device: torch.device) -> Any:
+def _deepspeed_engine(task: Task, optimizer: LazyAdam, device: torch.device) -> Any:
     os.environ["DS_ACCELERATOR"] = device.type
     logging.getLogger("DeepSpeed").addFilter(_is_error)
     import deepspeed
@@ -36,7 +37,6 @@ def _deepspeed_engine(task: Task, device: torch.device) -> Any:
         raise InputError(f"DeepSpeed already runs on {taken} in this program; start another")
     # Otherwise DeepSpeed probes for compilers, then spends a minute building a collective.
     deepspeed.ops.__compatible_ops__ = {"deepspeed_shm_comm": False}
-    optimizer = LazyAdam(task.parameter_groups())
     config = {
         # Required, though a task draws its own batches.
         "train_micro_batch_size_per_gpu": 1,

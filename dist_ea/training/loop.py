@@ -1,7 +1,6 @@
 """Training with early stopping on the validation links' mean reciprocal rank."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +13,7 @@ from dist_ea.evaluation.ranks import partner_ranks
 from dist_ea.features.joint import JointGraph
 from dist_ea.runtime.memory import trim_heap
 from dist_ea.terminal import progress
+from dist_ea.training.checkpoints import Checkpoints
 from dist_ea.training.engine import Engine
 from dist_ea.training.ranks import joined, my_share
 from dist_ea.training.task import Task
@@ -41,26 +41,28 @@ def train(
     graph: JointGraph,
     validation: Tensor,
     settings: LoopSettings,
-    keep: Callable[[Tensor], None],
-) -> dict[str, Any]:
-    """Hands all entities' embeddings to `keep` whenever they are the best so far."""
+    checkpoints: Checkpoints,
+) -> tuple[Tensor, dict[str, Any]]:
+    """All entities' embeddings at the best check, and a record of the training."""
     engine = Engine(task, graph.device)
-    stopping = EarlyStopping(settings)
-    step, checks, start = 0, [], time.perf_counter()
+    state = checkpoints.restored(task, engine.optimizer)
+    stopping = EarlyStopping(settings, [check["mrr"] for check in state.checks])
+    first_step, start = state.step, time.perf_counter() - state.seconds
     with progress("Training (stops early)", task.last_step) as advance:
+        advance(first_step)
         while True:
             # Steps and checks need blocks of other sizes, so neither can use what the other freed.
             trim_heap()
             embeddings = task.embeddings()
             trim_heap()
             check = _validate(embeddings, validation, graph)
-            checks.append({"step": step, "seconds": round(time.perf_counter() - start, 2), **check})
+            seconds = round(time.perf_counter() - start, 2)
+            state.checks.append({"step": state.step, "seconds": seconds, **check})
             advance(0, f"validation MRR {check['mrr']:.3f}")
             stopping.scores.append(check["mrr"])
+            steps = range(state.step, min(state.step + settings.steps_per_check, task.last_step))
             if stopping.is_at_best:
-                keep(embeddings)
-                best = checks[-1]
-            steps = range(step, min(step + settings.steps_per_check, task.last_step))
+                state.keep_as_best(task)
             if stopping.has_stalled or not steps:
                 break
             task.prepare(embeddings, steps)
@@ -70,15 +72,21 @@ def train(
                 engine.backward(step)
                 engine.update()
                 advance()
-            step = steps.stop
-    epochs = step / task.steps_per_epoch
-    return {
+            state.step, state.seconds = steps.stop, time.perf_counter() - start
+            checkpoints.save_if_due(task, engine.optimizer, state)
+    if not stopping.is_at_best:
+        del embeddings
+        state.return_to_best(task)
+        embeddings = task.embeddings()
+    epochs = state.step / task.steps_per_epoch
+    return embeddings, {
         "ranks": dist.get_world_size(),
         "validation_links": len(validation),
         "epochs": round(epochs, 1),
         "seconds_per_epoch": round((time.perf_counter() - start) / epochs, 3),
-        "best": best,
-        "checks": checks,
+        "resumed_at_step": first_step,
+        "best": state.checks[state.best_check],
+        "checks": state.checks,
     }
 
 

@@ -1,5 +1,7 @@
 """A task's best embeddings, in Zarr."""
 
+import itertools
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +13,9 @@ from torch import Tensor
 from dist_ea.config import LoopSettings
 from dist_ea.features.joint import JointGraph
 from dist_ea.runtime.executor import Executor
-from dist_ea.store import Embeddings
+from dist_ea.store import Embeddings, fingerprint
+from dist_ea.store.stages import work_folder
+from dist_ea.training.checkpoints import Checkpoints
 from dist_ea.training.loop import train
 from dist_ea.training.task import Task
 
@@ -26,22 +30,10 @@ def train_into(
     out: Embeddings,
     executor: Executor,
 ) -> dict[str, Any]:
-    hardware = executor.hardware
-    best: list[Tensor] = []
-
-    def keep(embeddings: Tensor) -> None:
-        best.clear()
-        # On a GPU, writing them takes as long as the steps up to the next check.
-        if all(executor.gather(hardware.has_gpu_room(embeddings.nbytes))):
-            best.append(embeddings)
-        else:
-            write_embeddings(embeddings.__getitem__, graph, out, executor)
-
-    with hardware.repeatable():
-        record = train(task, graph, graph.numbered(validation), settings, keep)
-    if best:
-        write_embeddings(best[0].__getitem__, graph, out, executor)
-    return record
+    checkpoints = Checkpoints(work_folder(out.folder) / "checkpoint.safetensors", executor)
+    with executor.hardware.repeatable():
+        embeddings, record = train(task, graph, graph.numbered(validation), settings, checkpoints)
+    return record | write_embeddings(embeddings.__getitem__, graph, out, executor)
 
 
 def write_embeddings(
@@ -49,7 +41,8 @@ def write_embeddings(
     graph: JointGraph,
     out: Embeddings,
     executor: Executor,
-) -> None:
+) -> dict[str, Any]:
+    """Returns a digest: other ranks may train other embeddings, and later stages must see that."""
     sides = [(out.source, graph.sources), (out.target, graph.targets)]
     everyone = torch.arange(graph.entity_count, device=graph.device)
     width = embeddings_of(everyone[:1]).shape[1]
@@ -59,6 +52,10 @@ def write_embeddings(
             matrix.create((side.stop - side.start, width), "float32", _SHARD_ROWS)
 
     executor.once(create)
-    for matrix, side in sides:
-        for shard in matrix.shards()[dist.get_rank() :: dist.get_world_size()]:
-            matrix.write(shard, embeddings_of(everyone[side][shard]).cpu().numpy())
+    shards = [(matrix, side, shard) for matrix, side in sides for shard in matrix.shards()]
+    checksums = []
+    for matrix, side, shard in shards[dist.get_rank() :: dist.get_world_size()]:
+        rows = embeddings_of(everyone[side][shard]).contiguous().cpu().numpy()
+        matrix.write(shard, rows)
+        checksums.append((side.start + shard.start, zlib.crc32(rows.data)))
+    return {"digest": fingerprint(sorted(itertools.chain(*executor.gather(checksums))))}

@@ -24,6 +24,11 @@ def completed(whole: Tensor) -> Tensor:
     return whole
 
 
+def from_first_rank(tensor: Tensor) -> None:
+    if dist.get_world_size() > 1:
+        dist.broadcast(tensor, 0)
+
+
 def summed(part: Tensor) -> Tensor:
     """In place, over all ranks."""
     if dist.get_world_size() > 1:

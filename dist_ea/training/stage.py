@@ -31,6 +31,26 @@ def texts_to_encode(problem: Problem, settings: Settings) -> pa.Array:
     return problem.values if uses_encoder(problem, settings) else pa.array([], TEXT)
 
 
+def training_inputs(problem: Problem, settings: Settings) -> list[Any]:
+    """All that `embed`'s result depends on, but for the encoder."""
+    inputs: list[Any] = [settings.model]
+    reads_values = uses_encoder(problem, settings)
+    for graph in (problem.source, problem.target):
+        inputs += [len(graph.entities), graph.linkable, graph.edges]
+        if reads_values or settings.model == "daea":
+            inputs += [graph.facts if reads_values else graph.facts[:, :2]]
+        if reads_values:
+            inputs += [graph.values]
+        if settings.model == "daea" and settings.encoder.name != "none":
+            inputs += [graph.relations, graph.attributes, settings.name_attributes]
+    if settings.model != "none":
+        choices = settings.model_dump(
+            include={"random_seed", "training", settings.model}, exclude={"daea": {"translation"}}
+        )
+        inputs += [*split_links(problem, settings), choices, settings.runtime.precision]
+    return inputs
+
+
 def embed(
     problem: Problem,
     text_vectors: np.ndarray | None,
@@ -45,10 +65,9 @@ def embed(
         graph = JointGraph.of(problem, text_vectors, hardware.device)
         del text_vectors
         sampler = Sampler(graph)
-        write_embeddings(
+        return write_embeddings(
             lambda entities: mean_of_values(sampler.inputs(entities)), graph, out, executor
         )
-        return {}
     seeds, validation = split_links(problem, settings)
     with seeded(settings.random_seed):
         graph, model = build_model(problem, text_vectors, seeds, settings, hardware.device)
@@ -69,5 +88,5 @@ def build_model(
         graph = JointGraph.of(problem, text_vectors, device)
         return graph, RoadEA(graph, graph.numbered(seeds), settings.roadea).to(device)
     graph = JointGraph.without_values(problem, device)
-    names = JointNames.of(problem, settings).vectors(text_vectors, device)
+    names = JointNames.of(problem, settings).vectors(text_vectors)
     return graph, DAEA(graph, names, settings.daea).to(device)

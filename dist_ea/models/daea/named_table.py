@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dist_ea.features.mapped import gathered
 from dist_ea.models.whitening import whitening
 
 _INITIAL_NORM = 0.1
@@ -16,8 +17,10 @@ class NamedTable(nn.Module):
         """At its full size, a learned part beside a name would learn the seeds by heart."""
         super().__init__()
         self._names = names
-        self.has_name = names.any(1).bool()
-        self._shares = torch.where(self.has_name, share_beside_name, 1.0)[:, None]
+        has_name = torch.as_tensor(names.numpy().any(axis=1))
+        self.has_name = nn.Buffer(has_name, persistent=False)
+        shares = torch.where(has_name, share_beside_name, 1.0)[:, None]
+        self._shares = nn.Buffer(shares, persistent=False)
         self.learned = nn.Embedding(len(names), width, sparse=sparse)
         nn.init.normal_(self.learned.weight, std=_INITIAL_NORM / width**0.5)
         self.of_name = None
@@ -31,8 +34,8 @@ class NamedTable(nn.Module):
         learned = self.learned(rows) * self._shares[rows]
         if self.of_name is None:
             return torch.zeros_like(learned), functional.normalize(learned)
-        names = functional.normalize(self.of_name(self._names[rows].float()).float())
+        names = functional.normalize(self.of_name(gathered(self._names, rows).float()).float())
         return names, functional.normalize(names + learned)
 
     def whole(self) -> Tensor:
-        return self(torch.arange(len(self._names), device=self._names.device))[1]
+        return self(torch.arange(len(self._names), device=self.has_name.device))[1]

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from dist_ea.config import RoadEASettings
 from dist_ea.features.joint import Bags, JointGraph
+from dist_ea.features.mapped import gathered
 from dist_ea.features.sampling import sample
 from dist_ea.models.bags import Entries
 
@@ -33,7 +34,7 @@ class AttributeEmbedding(nn.Module):
         # Plain attributes, not buffers: every rank derives the same, so none need be sent.
         values = _values_of_attributes(graph, settings.values_per_attribute)
         used, columns = torch.unique(values.items, return_inverse=True)
-        self._value_vectors = graph.value_vectors[used].float()
+        self._value_vectors = gathered(graph.value_vectors, used).float()
         self._values = Entries(values.offsets, values.owners, columns)
         self._value_shares = 1 / values.sizes[values.owners]
         association = association_matrix(graph.facts, graph.attribute_count)

@@ -1,7 +1,9 @@
-"""Work shared among the ranks that torchrun started."""
+"""Work shared among the ranks that torchrun or Ray Train started."""
 
 import os
+import socket
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -11,31 +13,49 @@ import torch.distributed as dist
 
 from dist_ea.config import RuntimeSettings
 from dist_ea.errors import InputError
-from dist_ea.runtime.executor import Executor, Result, Shard
-from dist_ea.runtime.hardware import Hardware, usable_cores, uses_gpu
+from dist_ea.runtime.capacity import Capacity, machine_memory, usable_cores
+from dist_ea.runtime.crew import Crew, Result, Shard, Threads
+from dist_ea.runtime.executor import Executor
+from dist_ea.runtime.hardware import Hardware, uses_gpu
 from dist_ea.runtime.process_group import join_process_group
+from dist_ea.store.claim import Claim
 
-# The other ranks wait while the first reads the input. torchrun ends them all if one dies.
+# The other ranks wait while the first reads the input. The launcher ends them all if one dies.
 _LONGEST_WAIT = timedelta(days=1)
 
 
-class TorchrunExecutor(Executor):
-    def __init__(self, settings: RuntimeSettings) -> None:
+class RankExecutor(Executor):
+    def __init__(self, settings: RuntimeSettings, hardware: Hardware, meeting: str) -> None:
         super().__init__(settings)
+        self.hardware = hardware
+        join_process_group(hardware.device, meeting)
+        self._control = dist.new_group(backend="gloo", timeout=_LONGEST_WAIT)
+        self._rank, self._size = dist.get_rank(), dist.get_world_size()
+
+    @classmethod
+    def under_torchrun(cls, settings: RuntimeSettings) -> "RankExecutor":
         local_ranks = int(os.environ["LOCAL_WORLD_SIZE"])
         gpus = torch.cuda.device_count()
         if uses_gpu(settings, gpus) and local_ranks > gpus:
             raise InputError(
                 f"{local_ranks} ranks cannot share {gpus} GPUs; start fewer, or use --device cpu"
             )
-        self.hardware = Hardware.claim(
-            settings,
-            threads=settings.workers or max(1, usable_cores() // local_ranks),
-            gpu=int(os.environ["LOCAL_RANK"]),
-        )
-        join_process_group(self.hardware.device)
-        self._control = dist.new_group(backend="gloo", timeout=_LONGEST_WAIT)
-        self._rank, self._size = dist.get_rank(), dist.get_world_size()
+        threads = settings.workers or max(1, usable_cores() // local_ranks)
+        hardware = Hardware.claim(settings, threads, gpu=int(os.environ["LOCAL_RANK"]))
+        return cls(settings, hardware, "env://")
+
+    def share(self, claim: Claim) -> None:
+        self._gather_outcomes(lambda: claim.check_seen_from(socket.gethostname()))
+
+    def capacity(self) -> Capacity:
+        memory = self.gather(machine_memory())
+        local_ranks = self.gather(int(os.environ["LOCAL_WORLD_SIZE"]))
+        return Capacity(memory[0], min(memory), max(local_ranks))
+
+    @contextmanager
+    def crew(self) -> Iterator[Crew]:
+        # The node's other ranks only wait meanwhile.
+        yield Threads(self.settings.workers or usable_cores())
 
     def once(self, work: Callable[[], Result]) -> Result:
         return self._gather_outcomes(work if self._rank == 0 else None)[0]

@@ -1,0 +1,88 @@
+"""The pipeline's driver on Ray: actors for shards, and Ray Train for the ranks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dist_ea.config import RuntimeSettings
+from dist_ea.runtime.capacity import Capacity, usable_cores
+from dist_ea.runtime.crew import Crew, Result, Shard
+from dist_ea.runtime.executor import Executor
+from dist_ea.runtime.hardware import Hardware
+from dist_ea.runtime.ray_cluster import connected
+from dist_ea.runtime.usage import Usage
+from dist_ea.store.claim import Claim
+
+if TYPE_CHECKING:
+    from dist_ea.runtime.ray_actors import Actors
+    from dist_ea.runtime.ray_nodes import Nodes
+
+
+class RayExecutor(Executor):
+    """Ray reads its privacy settings on import, so modules that import it load after `_nodes`."""
+
+    def __init__(self, settings: RuntimeSettings) -> None:
+        super().__init__(settings)
+        self._connection = ExitStack()
+        self._usage = Usage()
+        self._is_private = settings.ray == "local"
+
+    @cached_property
+    def hardware(self) -> Hardware:
+        # The GPUs that were asked for may all be on other nodes.
+        device = "cpu" if self.settings.device == "cpu" else "auto"
+        return Hardware.claim(self.settings.model_copy(update={"device": device}), usable_cores())
+
+    def share(self, claim: Claim) -> None:
+        self._claim = claim
+        if not self._is_private:
+            self._nodes.check_all_see(claim)
+
+    def capacity(self) -> Capacity:
+        here = super().capacity()
+        if self._is_private:
+            return replace(here, ranks_per_node=self.settings.workers or 1)
+        return self._nodes.capacity(here.driver)
+
+    def together(self, work: Callable[[Executor], Result], scratch: Path) -> Result:
+        nodes = self._nodes
+        from dist_ea.runtime.ray_training import run_on_ranks
+
+        return run_on_ranks(work, nodes, self._claim, scratch, self._usage)
+
+    @contextmanager
+    def crew(self) -> Iterator[Crew]:
+        with closing(self._actors(wants_gpu=False)) as actors:
+            yield actors
+
+    def take_usage(self) -> dict[str, Any]:
+        usage, self._usage = self._usage, Usage()
+        return usage.record()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _results(
+        self, work: Callable[[Shard, Hardware], Result], shards: Sequence[Shard]
+    ) -> Iterator[tuple[int, Result]]:
+        # Actors last for one step, so that their memory is free again for training.
+        with closing(self._actors(wants_gpu=True, at_most=len(shards))) as actors:
+            yield from actors.results(work, shards)
+
+    def _actors(self, wants_gpu: bool, at_most: int | None = None) -> "Actors":
+        places = self._nodes.for_actors(wants_gpu, at_most)
+        from dist_ea.runtime.ray_actors import Actors
+
+        return Actors(places, self._claim, self._usage)
+
+    @cached_property
+    def _nodes(self) -> "Nodes":
+        """A private Ray starts when first needed, so a rerun with nothing to do never pays."""
+        cores = max(usable_cores(), self.settings.workers or 0)
+        self._connection.enter_context(connected(str(self.settings.ray), cores))
+        from dist_ea.runtime.ray_nodes import Nodes
+
+        return Nodes(self.settings)

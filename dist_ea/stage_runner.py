@@ -1,0 +1,55 @@
+"""Runs a stage unless an earlier run finished it, and keeps the record of what each took."""
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dist_ea.runtime.executor import Executor
+from dist_ea.runtime.memory import release_freed_memory
+from dist_ea.runtime.meter import Meter
+from dist_ea.store import Stage
+from dist_ea.terminal import notice
+
+Record = dict[str, Any]
+
+
+@dataclass
+class StageRunner:
+    folder: Path
+    executor: Executor
+    records: dict[str, Record] = field(default_factory=dict)
+
+    def run(self, name: str, inputs: tuple[Any, ...], work: Callable[[Path], Record]) -> Path:
+        """`inputs` are all that the result depends on. Returns the stage's folder."""
+        stage = Stage.of(self.folder, name, *inputs)
+        if (earlier := self.executor.once(stage.record)) is not None:
+            self.records[name] = earlier | {"reused": True}
+            notice(f"{name}: kept from an earlier run")
+            return stage.path
+        self.executor.once(stage.reopen)
+        with self.measured(name) as record:
+            record |= {"folder": stage.path.name, **work(stage.path)}
+        self.executor.once(lambda: stage.finish(record))
+        return stage.path
+
+    def result_of(self, name: str) -> list[str]:
+        """As an input of later stages."""
+        return [
+            self.records[name][key] for key in ("folder", "digest") if key in self.records[name]
+        ]
+
+    @contextmanager
+    def measured(self, name: str) -> Iterator[Record]:
+        record = self.records[name] = {}
+        with Meter() as meter:
+            yield record
+        # The DeepSpeed engine refers to itself, so only a collection frees its model.
+        gc.collect()
+        release_freed_memory()
+        peak = sum(self.executor.gather(meter.peak_bytes))
+        record |= {"seconds": round(meter.seconds, 2), "peak_memory_mb": round(peak / 1e6)}
+        record |= self.executor.take_usage()
+        notice(f"{name}: {meter.seconds:.1f} s")

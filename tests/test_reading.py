@@ -11,7 +11,7 @@ from upath import UPath
 
 from dist_ea import InputError, formats
 from dist_ea.evaluation.protocol import Protocol
-from dist_ea.formats import dataset, text
+from dist_ea.formats import csv_rows, dataset, text
 from dist_ea.graph import TEXT, distinct_rows, positions
 from dist_ea.reading import read_problem
 from dist_ea.store import problem_fingerprint
@@ -19,7 +19,7 @@ from dist_ea.store import problem_fingerprint
 GRAPHS = {
     "g.nt": '# c\n<a> <r> <b> .\n\n<b> <r> <c>.\r\n<a> <n> "\\u00e9"@fr .\n<c> <n> "é" .\n',
     "g.tsv": "My graph\n\nhead\ttail\trelation\na\tb\tr\nb\tc\tr\n\na\té\tn\nc\té\tn\n",
-    "g.csv": "subject,predicate,object\na,r,b\nb,r,c\na,n,é\nc,n,é\n",
+    "g.csv": "Mine\ns,p,o\na,r,b\n# a remark\nb,r,c,,\ns,p,o\na,n,é\nb,n\nc,n,é\n",
     "g.ttl": '<a> <r> <b>; <n> "é" .\n<b> <r> <c> .\n<c> <n> "é" .\n',
 }
 
@@ -27,6 +27,7 @@ GRAPHS = {
 @pytest.fixture(params=[1, 2, 3, 100])
 def pieces(request, monkeypatch):
     monkeypatch.setattr(text, "LINES_PER_PIECE", request.param)
+    monkeypatch.setattr(csv_rows, "_ROWS_PER_BLOCK", request.param)
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def assert_reads_the_graph(path):
     assert graph.facts.tolist() == [[0, 0, 0], [2, 0, 0]]
 
 
-@pytest.mark.parametrize("name", ["g.nt", "g.tsv"])
+@pytest.mark.parametrize("name", ["g.nt", "g.tsv", "g.csv"])
 def test_pieces_leave_no_trace(tmp_path, pieces, name):
     assert_reads_the_graph(tmp_path / name)
 
@@ -58,6 +59,7 @@ def test_pieces_leave_no_trace(tmp_path, pieces, name):
         ("g.nt", "<a> <r> <b> .", {2: "<\\u0009> <r> <b> .", 9: "x"}, "line 9: expected a subject"),
         ("g.tsv", "a\tr\tb", {6: "a\tr\tb\tc"}, "line 6: more than 3"),
         ("g.tsv", "a\tr\tb", {2: "a\t\tb", 8: "a r b"}, "line 8: expected 3 tab-separated"),
+        ("g.csv", "a,b", {1: "id,name", 8: "a,b,,c"}, "line 8: more cells than the 2 headings"),
         ("rel_triples_1", "a\tr\tb", {9: "a\tr"}, "line 9: expected 3 tab-separated"),
         ("attr_triples_1", "a\tn\tx", {5: "\tn\tx", 6: "\tn\tx"}, "line 5: the entity is empty"),
     ],

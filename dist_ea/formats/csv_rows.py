@@ -13,12 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.errors import InputError
-from dist_ea.formats.text import LONGEST_TITLE, Lines, read_text
+from dist_ea.formats.text import LONGEST_TITLE, Lines, read_text, split_lines
 from dist_ea.graph import TEXT
 from dist_ea.terminal import notice
 
 _SEPARATORS = "\t;,|"
 _SAMPLE_ROWS = 100
+_ROWS_PER_BLOCK = 10_000
 _CAUSES = {
     "unexpected end of data": "a quote in this row is never closed",
     "expected after": "text follows a closing quote (double each quote inside a cell)",
@@ -42,28 +43,37 @@ class Sheet:
 
 def read(path: Path, is_known_header: HeaderTest) -> Sheet:
     # A strict reader notices a quote left open, but refuses spaces after the last one.
-    text = re.sub(r'(?m)" +$', '"', read_text(path))
+    text = re.sub(r'(?m)" +$', '"', read_text(path)).encode()
     # The limit is the process's own, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     separator = max(_SEPARATORS, key=lambda mark: _fit(path, text, mark, is_known_header))
-    rows = list(_rows(path, text, separator))
-    start = _header_row(rows[:LONGEST_TITLE], is_known_header)
+    numbers, blocks = _blocks(_rows(path, text, separator))
+    top = list(islice(_rows(path, text, separator), LONGEST_TITLE))
+    start = _header_row(top, is_known_header)
     if start is None:
         raise InputError(f"{path}: expected a header of two or more columns, and rows below it")
-    header_line, headings = rows[start]
-    # Files that were joined repeat their header.
-    rows = [row for row in rows[start + 1 :] if row[1] != headings and not _is_comment(row[1])]
-    if not rows:
+    header_line, headings = top[start]
+    is_data = np.concatenate([_is_data(block, headings) for block in blocks.chunks])
+    is_data[: start + 1] = False
+    if not is_data.any():
         raise InputError(f"{path}: holds no rows below its header")
-    numbers = np.array([line for line, _ in rows])
-    first_lines = pc.split_pattern(pa.array([text], TEXT), "\n").flatten().take(numbers - 1)
-    lines = Lines(path, first_lines, numbers)
-    return Sheet(headings, header_line, _columns(rows, headings, lines), lines)
+    blocks, numbers = blocks.filter(is_data), numbers[is_data]
+    lines = Lines(path, split_lines(text).take(numbers - 1), numbers)
+    return Sheet(headings, header_line, _columns(blocks, headings, lines), lines)
 
 
-def _rows(path: Path, text: str, separator: str, strict: bool = True) -> Iterator[Row]:
+def _blocks(rows: Iterator[Row]) -> tuple[np.ndarray, pa.ChunkedArray]:
+    """Line numbers and lists of cells. In Python's lists they would take several times the room."""
+    numbers, blocks = [np.zeros(0, dtype=np.int64)], []
+    while block := list(islice(rows, _ROWS_PER_BLOCK)):
+        numbers.append(np.array([line for line, _ in block]))
+        blocks.append(pa.array([cells for _, cells in block], pa.list_(TEXT)))
+    return np.concatenate(numbers), pa.chunked_array(blocks, pa.list_(TEXT))
+
+
+def _rows(path: Path, text: bytes, separator: str, strict: bool = True) -> Iterator[Row]:
     """Those that are not empty."""
-    file = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # a quarter of StringIO's memory
+    file = io.TextIOWrapper(io.BytesIO(text), "utf-8")
     reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
@@ -76,7 +86,7 @@ def _rows(path: Path, text: str, separator: str, strict: bool = True) -> Iterato
         raise InputError.at(path, line, cause) from None
 
 
-def _fit(path: Path, text: str, separator: str, is_known_header: HeaderTest) -> tuple[bool, int]:
+def _fit(path: Path, text: bytes, separator: str, is_known_header: HeaderTest) -> tuple[bool, int]:
     """The right separator brings out a header, and splits every row."""
     rows = list(islice(_rows(path, text, separator, strict=False), _SAMPLE_ROWS))
     start = _header_row(rows[:LONGEST_TITLE], is_known_header)
@@ -107,17 +117,26 @@ def _width(cells: list[str]) -> int:
     return max(column for column, cell in enumerate(cells, start=1) if cell)
 
 
-def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("# ") and not any(cells[1:])
+def _is_data(rows: pa.ListArray, headings: list[str]) -> np.ndarray:
+    """Neither a comment nor the header, which files that were joined repeat."""
+    first = pc.list_element(rows, 0)
+    is_suspect = np.asarray(pc.or_(pc.equal(first, headings[0]), pc.starts_with(first, "# ")))
+    is_data = ~is_suspect
+    is_data[is_suspect] = [
+        cells != headings and (not cells[0].startswith("# ") or any(cells[1:]))
+        for cells in rows.filter(is_suspect).to_pylist()
+    ]
+    return is_data
 
 
-def _columns(rows: list[Row], headings: list[str], lines: Lines) -> list[pa.Array]:
+def _columns(rows: pa.ChunkedArray, headings: list[str], lines: Lines) -> list[pa.Array]:
     width = len(headings)
+    surplus = pc.binary_join(pc.list_slice(rows, width), pa.scalar("", TEXT))
     lines.require(
-        np.array([not any(cells[width:]) for _, cells in rows]),
+        pc.equal(surplus, ""),
         f"more cells than the {width} headings (put quotes around a cell with a separator)",
     )
-    counts = np.array([len(cells) for _, cells in rows])
+    counts = np.asarray(pc.list_value_length(rows))
     lines.require(counts > 1, f"expected {width} cells, found one")
     if (is_short := counts < _width(headings)).any():
         notice(
@@ -125,6 +144,13 @@ def _columns(rows: list[Row], headings: list[str], lines: Lines) -> list[pa.Arra
             f"the first on line {lines.numbers[is_short.argmax()]}"
         )
     return [
-        pa.array([cells[column] if column < len(cells) else "" for _, cells in rows], TEXT)
+        pa.concat_arrays([_cells(block, column) for block in rows.chunks])
         for column in range(width)
     ]
+
+
+def _cells(rows: pa.ListArray, column: int) -> pa.Array:
+    """Empty where a row is too short."""
+    offsets = np.asarray(rows.offsets)
+    places = offsets[:-1] + column
+    return rows.values.take(pa.array(places, mask=places >= offsets[1:])).fill_null("")

@@ -73,7 +73,7 @@ class Lines:
     @classmethod
     def read(cls, path: Path) -> "Lines":
         """The lines that hold more than white space."""
-        text = _split(read_text(path).encode())
+        text = split_lines(read_text(path).encode())
         is_blank = pc.or_(pc.utf8_is_space(text), pc.equal(text, ""))
         return cls(path, text, np.arange(1, len(text) + 1)).where(pc.invert(is_blank))
 
@@ -148,7 +148,7 @@ class Lines:
         return columns
 
 
-def _split(utf8: bytes) -> pa.Array:
+def split_lines(utf8: bytes) -> pa.Array:
     ends = pa.py_buffer(np.array([0, len(utf8)], dtype=np.int64))
     whole = pa.Array.from_buffers(TEXT, 1, [None, ends, pa.py_buffer(utf8)])
     return pc.split_pattern(whole, "\n").flatten()

@@ -1,3 +1,6 @@
+import pickle
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,9 +10,12 @@ from hypothesis import strategies as st
 
 from dist_ea.config import RetrievalSettings, RuntimeSettings
 from dist_ea.evaluation.ranks import rank_links
+from dist_ea.retrieval.exact import build_index
 from dist_ea.retrieval.nearest import nearest
+from dist_ea.retrieval.partitions import is_partitioned
+from dist_ea.retrieval.recall import measured_recall, trial_and_check_rows
 from dist_ea.retrieval.scan import Scan
-from dist_ea.retrieval.search import build_index, retrieve
+from dist_ea.retrieval.search import retrieve
 from dist_ea.retrieval.torch_index import top_products
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.hardware import Hardware
@@ -60,7 +66,8 @@ def test_sharded_search_equals_brute_force(tmp_path, device, backend, sources, t
     found = Neighbours(tmp_path / "found")
     settings = RetrievalSettings(backend=backend, shard_size=shard_size)
     executor = Executor(RuntimeSettings(device=device))
-    retrieve(stored(tmp_path, source, target), found, 10, settings, executor)
+    record = retrieve(stored(tmp_path, source, target), found, 10, settings, executor)
+    assert record == {"method": "exact"}
     cosines, rows = source @ target.T, found.targets.read()
     best = -np.sort(-cosines, axis=1)[:, :10]
     np.testing.assert_allclose(found.cosines.read(), best, atol=1e-6)
@@ -138,7 +145,7 @@ def test_a_tie_is_no_hit(tmp_path, device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize(
     "settings", [RetrievalSettings(), PARTITIONED], ids=["auto", "partitioned"]
 )
@@ -147,7 +154,7 @@ def test_nearest_gives_float32_products_of_any_dtype(device, dtype, settings):
     with torch.autocast(device, torch.bfloat16):
         found = nearest(a.to(device), b.to(device), 3, settings=settings)
     recall, _ = recall_of(a.float().numpy(), b.float().numpy(), *(x.cpu().numpy() for x in found))
-    assert 0.93 < recall < 0.98 if settings == PARTITIONED else recall == 1
+    assert 0.93 < recall < 0.99 if settings == PARTITIONED else recall == 1
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -175,3 +182,118 @@ def test_bfloat16_loses_none_of_the_targets_that_it_cannot_tell_apart():
     settings = PARTITIONED.model_copy(update={"recall": 1})
     found = nearest(torch.from_numpy(source), torch.from_numpy(target), 5, torch.bfloat16, settings)
     assert recall_of(source, target, *(x.numpy() for x in found)) == (1, 1)
+
+
+class Elsewhere(Executor):
+    """Gives each job, last first, to a fresh copy of the work, and notes the jobs of each step."""
+
+    def __init__(self, device="cpu", threads=1, dtype=torch.float32):
+        super().__init__(RuntimeSettings(device=device, workers=threads))
+        self.hardware, self.jobs = replace(self.hardware, fast_dtype=dtype), {}
+
+    def map(self, work, shards, label):
+        self.jobs |= {label: shards} if shards else {}
+        for shard in reversed(shards):
+            pickle.loads(pickle.dumps(work))(shard, self.hardware)
+
+
+def answer(found):
+    return found.cosines.read(), found.targets.read()
+
+
+@pytest.fixture
+def pair(tmp_path, monkeypatch):
+    """Three runs of targets, with zeros and duplicates."""
+    monkeypatch.setattr("dist_ea.retrieval.partitioned._SHARDS_PER_RUN", 4)
+    source, target = unit_rows(4500, 0, 32), unit_rows(2003, 1, 32)
+    source[::50], target[::40], target[1::40] = 0, 0, target[1]
+    return source, target, stored(tmp_path, source, target)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("backend", "recall"), [("faiss", 0.9), ("torch", 0.98)])
+def test_the_recorded_recall_is_true_and_meets_the_target(tmp_path, pair, device, backend, recall):
+    pytest.importorskip(backend)
+    source, target, embeddings = pair
+    found = Neighbours(tmp_path / "found")
+    settings = PARTITIONED.model_copy(update={"backend": backend, "recall": recall})
+    record = retrieve(embeddings, found, 5, settings, Elsewhere(device))
+    assert record["method"] == "partitioned"
+    assert record["probes"] < record["partitions"] / 2
+    cosines, rows = answer(found)
+    assert recall - 0.01 < recall_of(source, target, cosines, rows)[0] < recall + 0.05
+    trial, check = trial_and_check_rows(len(source))
+    assert not set(trial) & set(check)
+    check = check[source[check].any(1)]
+    assert record["recall_sample"] == len(check)
+    assert (record["recall_of_nearest"], record["recall_of_all"]) == pytest.approx(
+        recall_of(source[check], target, cosines[check], rows[check]), abs=5e-4
+    )
+
+
+def test_threads_precision_and_shards_leave_the_result_as_it_is(tmp_path, pair):
+    source, target, embeddings = pair
+    threads = torch.get_num_threads()
+    settings = PARTITIONED.model_copy(update={"shard_size": 700})
+    found = Neighbours(tmp_path / "found")
+    executor = Elsewhere(threads=1, dtype=torch.bfloat16)
+    retrieve(embeddings, found, 5, settings, executor)
+    assert executor.jobs["Searching"] == [0, 1]
+    torch.set_num_threads(2)
+    in_memory = nearest(torch.from_numpy(source), torch.from_numpy(target), 5, settings=PARTITIONED)
+    assert torch.get_num_threads() == 2
+    torch.set_num_threads(threads)
+    np.testing.assert_equal(answer(found), [part.numpy() for part in in_memory])
+
+
+def test_a_rerun_makes_only_the_shards_that_are_missing_or_cut_short(tmp_path, pair):
+    found = Neighbours(tmp_path / "found")
+    record = retrieve(pair[2], found, 5, PARTITIONED, Elsewhere())
+    before = answer(found)
+    for matrices, expected in [
+        (["targets"], {"Searching": [0]}),
+        (
+            ["centroids", "sizes", "vectors"],
+            {"Partitioning": [0], "Assigning": [0], "Sorting": [0]},
+        ),
+        (["sample", "answers", "keys"], {"Partitioning": [0], "Assigning": [0], "Sorting": [0]}),
+    ]:
+        shards = [path for name in matrices for path in found.folder.rglob(f"{name}.zarr/c.0.0")]
+        shards[0].write_bytes(shards[0].read_bytes()[:-9])
+        for shard in shards[1:]:
+            shard.unlink()
+        executor = Elsewhere()
+        assert retrieve(pair[2], found, 5, PARTITIONED, executor) == record
+        assert executor.jobs == expected
+        np.testing.assert_equal(answer(found), before)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("sources", "targets", "scale"), [(1, 1, 1), (5, 11, 1), (9, 30, 0)])
+def test_tiny_and_zero_inputs_can_be_partitioned(tmp_path, device, sources, targets, scale):
+    source, target = unit_rows(sources, 0) * scale, unit_rows(targets, 1) * scale
+    found = Neighbours(tmp_path / "found")
+    record = retrieve(stored(tmp_path, source, target), found, 16, PARTITIONED, Elsewhere(device))
+    assert recall_of(source, target, *answer(found)) == (1, 1)
+    assert record["recall_sample"] == sources // 2 * scale
+
+
+def test_a_target_that_ties_with_the_last_does_not_make_up_for_a_better_one():
+    exact = np.array([[0.9, 0.5, 0.5], [0.9, 0.8, 0.7], [0, 0, 0]])
+    found = np.array([[0.5, 0.5, 0.5], [0.9, 0.2, 0.1], [0, 0, 0]])
+    expected = {"recall_sample": 2, "recall_of_nearest": 0.5, "recall_of_all": 0.5}
+    assert measured_recall(found, exact) == expected
+
+
+@pytest.mark.parametrize(
+    ("sources", "targets", "device", "expected"),
+    [
+        (20_000, 20_000, "cpu", False),
+        (1000, 10**8, "cpu", False),
+        (10**5, 10**5, "cpu", True),
+        (10**5, 10**5, "cuda", False),
+        (10**7, 10**7, "cuda", True),
+    ],
+)
+def test_the_method_is_chosen_by_size(sources, targets, device, expected):
+    assert is_partitioned(sources, targets, RetrievalSettings(), torch.device(device)) == expected

@@ -4,23 +4,14 @@ import torch
 from torch import Tensor
 
 from dist_ea.config import RetrievalSettings
-from dist_ea.retrieval.partitions import (
-    HOMES,
-    TRIAL_QUERIES,
-    Partitions,
-    enough_probes,
-    is_partitioned,
-    partition_count,
-    sampled_rows,
-    training_rows,
-)
+from dist_ea.retrieval.partitions import Partitions, is_partitioned, partition_count, training_rows
+from dist_ea.retrieval.recall import enough_probes, trial_and_check_rows
 from dist_ea.retrieval.scan import Scan, queries_per_scan
 from dist_ea.retrieval.torch_index import top_products
 
 _DEFAULTS = RetrievalSettings()
 
 
-@torch.no_grad()
 def nearest(
     queries: Tensor,
     vectors: Tensor,
@@ -30,25 +21,28 @@ def nearest(
 ) -> tuple[Tensor, Tensor]:
     """Each query's largest inner products in float32, at most `count`, and their rows.
 
-    The partitions suit vectors of one length, and zeros. `fast_dtype` is the hardware's.
+    The partitions suit vectors of one length, and zeros. The hardware's `fast_dtype` makes
+    them faster, and leaves the result as it is.
     """
+    queries, vectors = queries.detach(), vectors.detach()
     sizes = len(queries), len(vectors)
     with torch.autocast(queries.device.type, enabled=False):
         if not is_partitioned(*sizes, settings, queries.device):
             return top_products(queries, vectors, count, torch.float32)
         wanted = partition_count(*sizes)
-        trial = queries[sampled_rows(len(queries), TRIAL_QUERIES)]
+        trial = queries[trial_and_check_rows(len(queries))[0]]
         training = training_rows(len(vectors), wanted)
         partitions = Partitions.fit(trial, vectors[training], wanted, fast_dtype)
         answers = top_products(trial, vectors, 1, torch.float32)[1][:, 0]
         needed = partitions.probes_needed(trial, vectors[answers])
         probes = enough_probes(needed, settings.recall, len(partitions))
-        homes, order = partitions.homes(vectors).flatten().sort(stable=True)
-        shards = [part.split(settings.shard_size) for part in (order // HOMES, homes)]
+        shards = [part.split(settings.shard_size) for part in partitions.members(vectors)]
         found = []
-        for block in queries.split(queries_per_scan(len(partitions), probes, settings)):
+        for block in queries.split(
+            queries_per_scan(len(queries), len(partitions), probes, settings)
+        ):
             scan = Scan(block, partitions, probes, vectors[:count])
-            for rows, their_homes in zip(*shards, strict=True):
-                scan.add(vectors.index_select(0, rows), rows, their_homes)
+            for rows, homes in zip(*shards, strict=True):
+                scan.add(vectors.index_select(0, rows), rows, homes)
             found.append((scan.products, scan.rows))
     return torch.cat([best for best, _ in found]), torch.cat([rows for _, rows in found])

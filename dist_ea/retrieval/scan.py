@@ -1,21 +1,32 @@
 """Multiplies each partition by the queries that probe it, and keeps every query's best."""
 
+from concurrent.futures import ThreadPoolExecutor
+from math import ceil
+
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.nn import functional
 
 from dist_ea.compiled import kernel
 from dist_ea.config import RetrievalSettings
 from dist_ea.retrieval.partitions import Partitions
 from dist_ea.retrieval.torch_index import tile_shape
+from dist_ea.store import slices
 
 _VISITS_PER_PARTITION = 2048
+_MOST_LANES = 4
+# oneDNN compiles a kernel for each new shape, so products are padded to a few shapes.
+_TILE_HEIGHT, _WIDTH_STEP = 256, 16
 
 
-def queries_per_scan(partitions: int, probes: int, settings: RetrievalSettings) -> int:
+def queries_per_scan(
+    queries: int, partitions: int, probes: int, settings: RetrievalSettings
+) -> int:
     """A scan reads all the vectors, so it takes enough queries to put each to much use."""
-    return min(_VISITS_PER_PARTITION * partitions // probes, 4 * settings.shard_size)
+    most = min(_VISITS_PER_PARTITION * partitions // probes, 4 * settings.shard_size)
+    return ceil(queries / ceil(queries / most))
 
 
 class Scan:
@@ -23,41 +34,59 @@ class Scan:
 
     def __init__(self, queries: Tensor, partitions: Partitions, probes: int, first: Tensor) -> None:
         """`first` are the first vectors, as many as are wanted. They fill what the probes leave."""
-        self._queries = queries.float().contiguous()
-        self._visitors = _visitors(partitions.probes(queries, probes), len(partitions))
         is_on_cpu = queries.device.type == "cpu"
         self._keep = self._keep_by_kernel if is_on_cpu else self._keep_by_sorting
+        self._queries = queries.float().contiguous()
         self._rough = self._queries.to(partitions.centroids.dtype if is_on_cpu else torch.float32)
         self._errors = self._queries.norm(dim=1) * (1.5 * torch.finfo(self._rough.dtype).eps + 1e-4)
         self.products = self._queries.new_full((len(queries), len(first)), -torch.inf)
         self.rows = torch.full_like(self.products, -1, dtype=torch.int64)
-        everyone, rows = (torch.arange(len(x), device=queries.device) for x in (queries, first))
-        self._meet(everyone, first, rows)
+        everyone = torch.arange(len(queries), dtype=torch.int32, device=queries.device)
+        self._meet(everyone, first, torch.arange(len(first), device=queries.device))
+        # One partition's product is too small to share, so threads share the queries.
+        lanes = min(torch.get_num_threads(), _MOST_LANES) if is_on_cpu else 1
+        probed = partitions.probes(queries, probes)
+        self._lanes = [
+            _visitors(probed[lane], lane.start, len(partitions))
+            for lane in slices(len(queries), ceil(len(queries) / lanes))
+        ]
 
     def add(self, vectors: Tensor, rows: Tensor, homes: Tensor) -> None:
         """Searches vectors that are sorted by their homes."""
+
+        def search(visitors: tuple[Tensor, ...]) -> None:
+            torch.set_num_threads(max(1, threads // len(self._lanes)))
+            for partition, its_vectors, its_rows in members:
+                if len(visitors[partition]):
+                    self._meet(visitors[partition], its_vectors, its_rows)
+
         partitions, sizes = (part.tolist() for part in homes.unique_consecutive(return_counts=True))
-        members = zip(partitions, vectors.split(sizes), rows.split(sizes), strict=True)
-        for partition, its_vectors, its_rows in members:
-            if len(self._visitors[partition]):
-                self._meet(self._visitors[partition], its_vectors, its_rows)
+        members = list(zip(partitions, vectors.split(sizes), rows.split(sizes), strict=True))
+        threads = torch.get_num_threads()
+        with ThreadPoolExecutor(len(self._lanes)) as pool:
+            list(pool.map(search, self._lanes))
+        torch.set_num_threads(threads)
 
     def _meet(self, visitors: Tensor, vectors: Tensor, rows: Tensor) -> None:
-        height, width = tile_shape(vectors.device)
-        for part, part_rows in zip(vectors.split(width), rows.split(width), strict=True):
-            self._keep(visitors.split(height), part.float().contiguous(), part_rows.contiguous())
+        width = tile_shape(vectors.device)[1]
+        for part in slices(len(rows), width):
+            self._keep(visitors, vectors[part].float().contiguous(), rows[part].contiguous())
 
-    def _keep_by_kernel(self, groups: tuple[Tensor, ...], vectors: Tensor, rows: Tensor) -> None:
-        rough, longest = vectors.to(self._rough.dtype).T, vectors.norm(dim=1).max().item()
+    def _keep_by_kernel(self, visitors: Tensor, vectors: Tensor, rows: Tensor) -> None:
+        """On a CPU, sorting would take longer than multiplying."""
+        rough = functional.pad(vectors.to(self._rough.dtype), (0, 0, 0, -len(rows) % _WIDTH_STEP)).T
+        padded = functional.pad(visitors, (0, -len(visitors) % _TILE_HEIGHT))
         state = (self._queries, self._errors, vectors, rows, self.products, self.rows)
-        arrays = [tensor.numpy() for tensor in state]
-        for visitors in groups:
-            estimates = (self._rough.index_select(0, visitors) @ rough).float()
-            _insert(estimates.numpy(), visitors.int().numpy(), longest, *arrays)
+        arrays, longest = [part.numpy() for part in state], vectors.norm(dim=1).max().item()
+        for tile, group in zip(
+            padded.split(_TILE_HEIGHT), visitors.split(_TILE_HEIGHT), strict=True
+        ):
+            estimates = (self._rough.index_select(0, tile) @ rough).float()
+            _insert(estimates.numpy(), group.numpy(), longest, *arrays)
 
-    def _keep_by_sorting(self, groups: tuple[Tensor, ...], vectors: Tensor, rows: Tensor) -> None:
+    def _keep_by_sorting(self, everyone: Tensor, vectors: Tensor, rows: Tensor) -> None:
         count = self.rows.shape[1]
-        for visitors in groups:
+        for visitors in everyone.long().split(tile_shape(vectors.device)[0]):
             products, columns = (self._queries[visitors] @ vectors.T).topk(min(count, len(rows)))
             joined = torch.cat([self.rows[visitors], rows[columns]], 1)
             is_repeat = (joined[:, count:, None] == joined[:, None]).tril(count - 1).any(2)
@@ -66,13 +95,14 @@ class Scan:
             self.rows[visitors] = joined.gather(1, order)
 
 
-def _visitors(probes: Tensor, partitions: int) -> tuple[Tensor, ...]:
+def _visitors(probes: Tensor, first_query: int, partitions: int) -> tuple[Tensor, ...]:
     """The queries that probe each partition."""
     columns = probes.flatten().cpu().numpy()
     starts = np.arange(0, len(columns) + 1, probes.shape[1], dtype=np.int32)
     shape = (len(probes), partitions)
     visits = sparse.csr_array((np.ones(len(columns), bool), columns, starts), shape).tocsc()
-    return torch.from_numpy(visits.indices).to(probes.device).split(np.diff(visits.indptr).tolist())
+    queries = torch.from_numpy(visits.indices + first_query).to(probes.device)
+    return queries.split(np.diff(visits.indptr).tolist())
 
 
 @kernel

@@ -1,35 +1,20 @@
-"""Sharded search. A worker holds one block of sources and one shard of targets at a time.
+"""Chooses between exact and partitioned search, and stores what they find."""
 
-A GPU searches a shard faster than it can be read, so it keeps as many as it has room for.
-"""
-
-from dataclasses import dataclass, field
-from importlib.util import find_spec
-from typing import Protocol
-
-import numpy as np
+from functools import partial
+from math import ceil
+from typing import Any
 
 from dist_ea.config import RetrievalSettings
-from dist_ea.retrieval.torch_index import TorchIndex
+from dist_ea.retrieval.exact import ExactSearch
+from dist_ea.retrieval.filling import Output, Work, fill
+from dist_ea.retrieval.partitioned import PartitionedIndex
+from dist_ea.retrieval.partitions import is_partitioned
+from dist_ea.retrieval.scan import queries_per_scan
 from dist_ea.runtime.executor import Executor
-from dist_ea.runtime.hardware import Hardware
-from dist_ea.store import Embeddings, Neighbours, slices
+from dist_ea.store import Embeddings, Neighbours
+from dist_ea.store.stages import work_folder
 
-_SOURCES_PER_BLOCK = 4096
-
-
-class Index(Protocol):
-    def search(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each query's largest inner products, best first, and the rows that gave them."""
-
-
-def build_index(vectors: np.ndarray, settings: RetrievalSettings, hardware: Hardware) -> Index:
-    if settings.backend != "torch" and find_spec("faiss") is not None:
-        from dist_ea.retrieval import faiss_index
-
-        if settings.backend == "faiss" or hardware.device.type == "cpu" or faiss_index.has_gpu():
-            return faiss_index.FaissIndex(vectors, hardware)
-    return TorchIndex(vectors, hardware)
+_SHARD_ROWS = 4096
 
 
 def retrieve(
@@ -38,42 +23,25 @@ def retrieve(
     count: int,
     settings: RetrievalSettings,
     executor: Executor,
-) -> None:
-    def unfinished_blocks() -> list[slice]:
-        shape = (embeddings.source.shape[0], min(count, embeddings.target.shape[0]))
-        out.targets.create(shape, "int64", _SOURCES_PER_BLOCK)
-        out.cosines.create(shape, "float32", _SOURCES_PER_BLOCK)
-        return out.cosines.unfinished_shards()
+) -> dict[str, Any]:
+    """Returns the method and, for a partitioned search, its choices and its measured recall."""
 
-    search = _SearchBlock(embeddings, out, count, settings)
-    executor.map(search, executor.once(unfinished_blocks), "Searching")
+    def search(work: Work, block_rows: int) -> None:
+        shape, shards = (sources, count), block_rows // _SHARD_ROWS
+        outputs = [
+            Output(out.cosines, shape, "float32", _SHARD_ROWS, shards),
+            Output(out.targets, shape, "int64", _SHARD_ROWS, shards),
+        ]
+        fill(outputs, work, executor, "Searching")
 
+    sources, targets = embeddings.source.shape[0], embeddings.target.shape[0]
+    count = min(count, targets)
+    if not is_partitioned(sources, targets, settings, executor.hardware.device):
+        search(ExactSearch(embeddings, _SHARD_ROWS, count, settings), _SHARD_ROWS)
+        return {"method": "exact"}
 
-@dataclass(frozen=True)
-class _SearchBlock:
-    embeddings: Embeddings
-    out: Neighbours
-    count: int
-    settings: RetrievalSettings
-    _kept: dict[int, Index] = field(default_factory=dict)
-
-    def __call__(self, block: slice, hardware: Hardware) -> None:
-        queries, targets = self.embeddings.source.read(block), self.embeddings.target
-        best, rows = queries[:, :0], np.zeros((len(queries), 0), dtype=np.int64)
-        for shard in slices(targets.shape[0], self.settings.shard_size):
-            cosines, found = self._index(shard, hardware).search(queries, self.count)
-            best, rows = np.hstack([best, cosines]), np.hstack([rows, found + shard.start])
-            order = np.lexsort((rows, -best))[:, : self.count]
-            best, rows = np.take_along_axis(best, order, 1), np.take_along_axis(rows, order, 1)
-        # The cosines' mark is the one that says "finished", so they go last.
-        self.out.targets.write(block, rows)
-        self.out.cosines.write(block, best)
-
-    def _index(self, shard: slice, hardware: Hardware) -> Index:
-        if shard.start in self._kept:
-            return self._kept[shard.start]
-        vectors = self.embeddings.target.read(shard)
-        index = build_index(vectors, self.settings, hardware)
-        if hardware.has_gpu_room(vectors.nbytes * (len(self._kept) + 1)):
-            self._kept[shard.start] = index
-        return index
+    index = PartitionedIndex.build(embeddings, work_folder(out.folder), count, settings, executor)
+    most = queries_per_scan(sources, len(index.space), index.probes, settings)
+    block_rows = _SHARD_ROWS * ceil(most / _SHARD_ROWS)
+    search(partial(index.search, block_rows), block_rows)
+    return {"method": "partitioned"} | executor.once(lambda: index.record(out.cosines))

@@ -34,14 +34,14 @@ def top_products(
     for block in (block.to(dtype) for block in queries.split(height)):
         best, rows = block[:, :0], block.new_zeros(len(block), 0, dtype=torch.int64)
         for part in slices(len(vectors), width):
-            products, columns = _shortlist(block @ vectors[part].to(dtype).T, count)
+            products, columns = shortlist(block @ vectors[part].to(dtype).T, count)
             best, order = torch.cat([best, products], 1).topk(min(count, part.stop))
             rows = torch.cat([rows, columns + part.start], 1).gather(1, order)
         found.append((best, rows))
     return torch.cat([best for best, _ in found]), torch.cat([rows for _, rows in found])
 
 
-def _shortlist(products: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def shortlist(products: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The top `count` lie in the `count` groups whose maxima, cheap to find, are highest."""
     height, width = products.shape
     groups = width // _GROUP

@@ -1,0 +1,49 @@
+"""Fills matrices by jobs, of which a rerun does only those that left a shard unfinished."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from dist_ea.runtime.executor import Executor
+from dist_ea.runtime.hardware import Hardware
+from dist_ea.store import Matrix
+
+Work = Callable[[int, Hardware], Sequence[np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Output:
+    matrix: Matrix
+    shape: tuple[int, int]
+    dtype: str
+    shard_rows: int
+    shards_per_job: int = 1
+
+    @property
+    def job_rows(self) -> int:
+        return self.shard_rows * self.shards_per_job
+
+
+def fill(outputs: Sequence[Output], work: Work, executor: Executor, label: str) -> None:
+    """`work` is given a job's number, and returns that job's rows of each output."""
+
+    def unfinished_jobs() -> list[int]:
+        jobs = set()
+        for output in outputs:
+            output.matrix.create(output.shape, output.dtype, output.shard_rows)
+            jobs |= {shard.start // output.job_rows for shard in output.matrix.unfinished_shards()}
+        return sorted(jobs)
+
+    executor.map(partial(_do, work, outputs), executor.once(unfinished_jobs), label)
+
+
+def job_slice(job: int, size: int, total: int) -> slice:
+    return slice(job * size, min((job + 1) * size, total))
+
+
+def _do(work: Work, outputs: Sequence[Output], job: int, hardware: Hardware) -> None:
+    for output, rows in zip(outputs, work(job, hardware), strict=True):
+        first = job * output.job_rows
+        output.matrix.write(slice(first, first + len(rows)), rows)

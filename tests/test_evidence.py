@@ -17,9 +17,10 @@ from dist_ea.matching.competition import competition
 from dist_ea.matching.decision import decide
 from dist_ea.matching.lexicon import lexicon
 from dist_ea.matching.pairs import Beliefs, Pairs
+from dist_ea.matching.products import overlaps, products
 from dist_ea.matching.relations import Arcs, Meetings
 from dist_ea.matching.side import Side
-from dist_ea.matching.sparse import best_rivals, overlaps, top_products
+from dist_ea.matching.sparse import best_rivals
 from dist_ea.matching.spelling import respelled
 
 seeds = st.integers(0, 10**6)
@@ -53,11 +54,11 @@ def spelled(*values):
 def test_sparse_products_equal_dense_ones(seed):
     random = np.random.default_rng(seed)
     left, right = random_matrix(random, (7, 12)), random_matrix(random, (9, 12))
-    products = (left @ right.T).toarray()
-    best = top_products(left, right.T.tocsr(), 3, budget=1000).toarray()
-    assert np.allclose(best, products * (products >= np.sort(products)[:, -3:-2]))
+    dense = (left @ right.T).toarray()
+    best = products(left, right.T.tocsr(), 3, budget=1000).toarray()
+    assert np.allclose(best, dense * (dense >= np.sort(dense)[:, -3:-2]))
     product, own, theirs = overlaps(left, right, *all_pairs((7, 9)).ends)
-    assert np.allclose(product, products.ravel())
+    assert np.allclose(product, dense.ravel())
     assert np.allclose(own, (left.power(2) @ right.sign().T).toarray().ravel())
     assert np.allclose(theirs, (left.sign() @ right.power(2).T).toarray().ravel())
 
@@ -65,8 +66,8 @@ def test_sparse_products_equal_dense_ones(seed):
 def test_a_search_spends_its_budget_on_the_rarest_features():
     postings = np.zeros((2, 1000), dtype=np.float32)
     postings[0], postings[1, 7] = 1, 0.1
-    best = top_products(sparse.csr_array(np.ones((1, 2))), sparse.csr_array(postings), 5, budget=99)
-    assert best.col.tolist() == [7]
+    best = products(sparse.csr_array(np.ones((1, 2))), sparse.csr_array(postings), 5, budget=99)
+    assert best.indices.tolist() == [7]
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), max_size=12))
@@ -104,7 +105,7 @@ def test_meetings_are_all_the_arcs_whose_far_ends_may_be_partners(seed):
     )
     beliefs, pairs = beliefs_of(random_matrix(random, (6, 6))), all_pairs((6, 6))
     likely = beliefs.matrix.toarray()
-    met = Meetings.of(pairs, arcs, beliefs)
+    met = Meetings.of(pairs, arcs, beliefs.matrix)
     expected = [
         (6 * arcs[0].owners[a] + arcs[1].owners[b], a, b, likely[near, far])
         for a, near in enumerate(arcs[0].neighbours)

@@ -11,10 +11,12 @@ from stand_ins import encoded, trained_model
 
 from dist_ea.config import CollectiveSettings
 from dist_ea.matching.collective import CollectiveMatcher
-from dist_ea.matching.pairs import Features, Pairs
+from dist_ea.matching.columns import Features
+from dist_ea.matching.pairs import Pairs
 from dist_ea.matching.scorer import Scorer
 from dist_ea.matching.search import Round
 from dist_ea.matching.sparse import entries
+from dist_ea.runtime.crew import Crew
 
 _ROUNDS_KEPT, _ROWS_KEPT = 4, 10_000
 _EASY, _SHARE_OF_EASY_KEPT = 0.002, 0.05
@@ -60,9 +62,10 @@ class Guesser(Scorer):
 
     gold: Pairs
 
-    def probabilities(self, pairs: Pairs, features: Features) -> np.ndarray:
+    def judged(self, pairs: Pairs, features: Features, crew: Crew) -> tuple[np.ndarray, np.ndarray]:
         luck = np.random.default_rng(0).random(len(pairs), dtype=np.float32)
-        return np.where(entries(self.gold.matrix(), *pairs.ends) > 0, luck**0.4, luck**60 * 0.6)
+        is_right = entries(self.gold.matrix(), *pairs.ends) > 0
+        return np.where(is_right, luck**0.4, luck**60 * 0.6), np.zeros((len(pairs), 0))
 
 
 def lessons_of(number: int, scorer_file: Path | None, real: Path | None) -> list[Lesson]:

@@ -10,7 +10,8 @@ from scipy import sparse
 from dist_ea.graph import Graph
 from dist_ea.matching.collective import CollectiveMatcher, ModelEvidence
 from dist_ea.matching.pairs import Pairs
-from dist_ea.matching.sparse import matrix_of, overlaps, unit_rows
+from dist_ea.matching.products import overlaps
+from dist_ea.matching.sparse import matrix_of, unit_rows
 from dist_ea.matching.vectors import unit
 
 _WIDTH = 96
@@ -19,7 +20,11 @@ _WIDTH = 96
 def encoded(matcher: CollectiveMatcher, gold: Pairs, random: np.random.Generator) -> np.ndarray:
     """Vectors for the doubtful values. Like spellings are close, and so are some translations."""
     tokens, (sources, targets) = matcher.evidence.tokens, matcher.doubtful
-    views = sparse.hstack([tokens.vectors["letters"], tokens.vectors["words"]], format="csr")
+    each = sparse.eye_array(tokens.count, dtype=np.float32, format="csr")
+    views = sparse.hstack(
+        [tokens.vectors[name].view(each)[np.arange(tokens.count)] for name in ("letters", "words")],
+        format="csr",
+    )
     spelled = unit(views @ random.standard_normal((views.shape[1], _WIDTH), dtype=np.float32))
     held = [unit_rows(side) for side in matcher.evidence.texts.held]
     meanings = [unit(side @ spelled) for side in held]

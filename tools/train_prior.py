@@ -19,6 +19,7 @@ from lessons import Lesson, lessons_of
 from torch import Tensor
 from torch.nn import functional
 
+from dist_ea.matching.competition import competition
 from dist_ea.matching.scorer import PRIOR, Scorer
 
 _BATCH, _ORDERED_ROWS = 1024, 256
@@ -100,7 +101,8 @@ def _matching(pattern: str, scorer: Scorer) -> Tensor:
 @torch.no_grad()
 def _rivalry(scorer: Scorer, lesson: Lesson) -> Tensor:
     summaries = scorer.summarised(lesson.widened(scorer.names).float())
-    return scorer.rivalry(lesson.pairs, summaries)[lesson.rows]
+    scores = scorer.alone(summaries).squeeze(1).numpy()
+    return torch.from_numpy(competition(lesson.pairs, scores)[lesson.rows])
 
 
 def main() -> None:

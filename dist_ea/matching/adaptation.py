@@ -14,6 +14,7 @@ from torch import Tensor
 from dist_ea.matching.pairs import Pairs
 from dist_ea.matching.scorer import Scorer
 from dist_ea.matching.search import Round
+from dist_ea.matching.sharing import one_thread
 from dist_ea.matching.sparse import entries
 
 FEWEST_TEACHERS = 200
@@ -28,7 +29,7 @@ _LEARNING_RATE, _LOYALTY = 5e-4, 2.0
 class Adaptation:
     anchors: Pairs
     teachers: Pairs
-    _rounds: list[Round] = field(default_factory=list)
+    _lessons: list["_Lesson"] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -42,14 +43,17 @@ class Adaptation:
             return None
         return cls(seeds.where(entries(teachers.matrix(), *seeds.ends) == 0), teachers)
 
-    def observe(self, finished: Round) -> None:
-        self._rounds = [*self._rounds, finished][-_ROUNDS_KEPT:]
+    @one_thread()
+    def observe(self, finished: Round, prior: Scorer) -> None:
+        examines = np.arange(len(self.teachers)) % _EVERY_EXAMINER == 0
+        lesson = _Lesson.of(finished, self.teachers.where(~examines), prior)
+        self._lessons = [*self._lessons, lesson][-_ROUNDS_KEPT:]
+        self._exam = _Lesson.of(finished, self.teachers.where(examines), prior)
 
+    @one_thread()
     def taught(self, prior: Scorer) -> Scorer:
         """As it stood when it did best on the teachers that only examine it: perhaps untaught."""
-        examines = np.arange(len(self.teachers)) % _EVERY_EXAMINER == 0
-        lessons = [_Lesson.of(seen, self.teachers.where(~examines), prior) for seen in self._rounds]
-        exam = _Lesson.of(self._rounds[-1], self.teachers.where(examines), prior)
+        lessons, exam = self._lessons, self._exam
         scorer, best, lowest = copy.deepcopy(prior), prior, exam.loss(prior).item()
         optimizer = torch.optim.Adam(scorer.parameters(), _LEARNING_RATE)
         for _ in range(_MOST_EXAMS):
@@ -86,8 +90,8 @@ class _Lesson:
             groups.append(2 * ends[rows[-1]] + side)
         used, places = np.unique(np.concatenate(rows), return_inverse=True)
         members = torch.from_numpy(np.unique(np.concatenate(groups), return_inverse=True)[1])
-        is_answer = entries(teachers.matrix(), *pairs.ends)[used[places]] > 0
-        rivalry = prior.rivalry(pairs, prior.summaries(finished.features, len(pairs)))[used]
+        is_answer = entries(teachers.matrix(), *pairs.where(used[places]).ends) > 0
+        rivalry = torch.from_numpy(finished.rivalry[used])
         table = prior.table(finished.features, used).contiguous()
         answers = torch.from_numpy(np.flatnonzero(is_answer))
         lesson = cls(table, rivalry, torch.from_numpy(places), members, answers, torch.zeros(0))

@@ -7,12 +7,15 @@ its share among their rivals, as in Fellegi and Sunter's model.
 import re
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from dist_ea.matching.columns import Stored, halved, joined
 from dist_ea.matching.lexicon import lexicon
-from dist_ea.matching.pairs import Beliefs, Features, Pairs
+from dist_ea.matching.pairs import Beliefs, Pairs
+from dist_ea.matching.sharing import in_threads
 from dist_ea.matching.side import Side
 from dist_ea.matching.sparse import entries, matrix_of, places_in_groups, scaled
 from dist_ea.matching.tokens import Tokens
@@ -45,6 +48,18 @@ class AttributeSchema:
         for of_side, attributes in zip(weights, (self.sources, self.targets), strict=True):
             np.maximum.at(of_side, attributes, self.agreements / self.agreements.max(initial=0))
         return weights if len(self.sources) else [np.ones_like(part) for part in weights]
+
+
+class Similarities(NamedTuple):
+    """For a shard of pairs, a row for each two attributes that correspond and that a pair has."""
+
+    shard: slice
+    pairs: np.ndarray  # from the shard's start
+    slots: np.ndarray  # places in the schema
+    values: np.ndarray
+
+    def cells(self) -> np.ndarray:
+        return self.slots * (len(_LEVELS) + 1) + np.searchsorted(_LEVELS, self.values)
 
 
 class Attributes:
@@ -93,40 +108,70 @@ class Attributes:
             entries(seen, rows[kept], columns[kept]),
             self._counts,
         )
+        self._slots = matrix_of(rows[kept], columns[kept], np.arange(len(kept)) + 1, self._counts)
 
-    def features(self, pairs: Pairs, beliefs: Beliefs) -> Features:
-        schema = self.schema
-        count = len(schema.sources)
-        slots = matrix_of(schema.sources, schema.targets, np.arange(count) + 1, self._counts)
-        features, (pair, rows, columns, similarity) = self._values.compared(pairs, slots)
-        slot = entries(slots, rows, columns).astype(np.int64) - 1
-        cell = slot * (len(_LEVELS) + 1) + np.searchsorted(_LEVELS, similarity)
-        chance = entries(beliefs.matrix, *pairs.ends)[pair]
+    def described(self, pairs: Pairs, shard: slice) -> tuple[Stored, Similarities]:
+        """Of the `pairs` that are this `shard` of a round's."""
+        features, (pair, rows, columns, similarity) = self._values.compared(pairs, self._slots)
+        slots = entries(self._slots, rows, columns).astype(np.int32) - 1
+        return features, Similarities(shard, pair.copy(), slots, similarity)
 
-        def levels(weights: np.ndarray) -> np.ndarray:
-            shape = (count, len(_LEVELS) + 1)
-            return np.bincount(cell, weights, shape[0] * shape[1]).reshape(shape)
+    def weighed(self, shards: list[Similarities], chances: np.ndarray) -> Stored:
+        """By the levels of similarity among all of a round's pairs, which have these `chances`."""
+        shape = (len(self.schema.sources), len(_LEVELS) + 1)
+
+        def counted(part: Similarities) -> np.ndarray:
+            cells, chance = part.cells(), chances[part.shard][part.pairs]
+            counts = [
+                np.bincount(cells, weights, shape[0] * shape[1])
+                for weights in (1 - chance, chance, chance > 0.5)
+            ]
+            return np.reshape(counts, (3, *shape))
+
+        rivals, links, sure = sum(in_threads(counted, shards), np.zeros((3, *shape)))
+        rivals += 0.5
+        rivals /= rivals.sum(axis=1, keepdims=True)
+        links += _SMOOTHING * rivals
+        links /= links.sum(axis=1, keepdims=True)
+        differing = sure[:, : np.searchsorted(_LEVELS, _NEARLY_EQUAL)].sum(axis=1)
+        weighing = _Weighing(
+            np.log(links / rivals).ravel(),
+            -np.log(links.cumsum(axis=1)).ravel(),
+            self.schema.agreements,
+            (differing + 1) * _LINKS_PER_EXCEPTION <= sure.sum(axis=1),
+        )
+        return joined(in_threads(weighing.features, shards), len(chances))
+
+    def _totals(self, pairs: Pairs, weights: np.ndarray) -> list[sparse.csr_array]:
+        """For each two attributes: the pairs that have both, and their summed similarity."""
+        _, (pair, rows, columns, similarity) = self._values.compared(pairs, None)
+        return [
+            matrix_of(rows, columns, weights[pair] * factor, self._counts)
+            for factor in (1, similarity)
+        ]
+
+
+@dataclass(frozen=True)
+class _Weighing:
+    odds: np.ndarray  # for each cell
+    surprise: np.ndarray
+    agreements: np.ndarray  # for each slot
+    always_agrees: np.ndarray
+
+    def features(self, part: Similarities) -> Stored:
+        shard, pair, slot, similarity = part
+        count, cells = shard.stop - shard.start, part.cells()
 
         def summed(weights: np.ndarray) -> np.ndarray:
-            return np.bincount(pair, weights, len(pairs)).astype(np.float32)
+            return np.bincount(pair, weights, count).astype(np.float32)
 
         def highest(values: np.ndarray) -> np.ndarray:
-            found = np.zeros(len(pairs), dtype=np.float32)
+            found = np.zeros(count, dtype=np.float32)
             np.maximum.at(found, pair, values.astype(np.float32))
             return found
 
-        rivals = levels(1 - chance) + 0.5
-        rivals /= rivals.sum(axis=1, keepdims=True)
-        links = levels(chance) + _SMOOTHING * rivals
-        links /= links.sum(axis=1, keepdims=True)
-        odds = np.log(links / rivals).ravel()[cell]
-        surprise = -np.log(links.cumsum(axis=1)).ravel()[cell]
-        weights = schema.agreements[slot]
-        sure = levels(chance > 0.5)
-        differing = sure[:, : np.searchsorted(_LEVELS, _NEARLY_EQUAL)].sum(axis=1)
-        always_agrees = (differing + 1) * _LINKS_PER_EXCEPTION <= sure.sum(axis=1)
-        return features | {
-            CONTRADICTED: summed(always_agrees[slot] & (similarity < _UNRELATED)) > 0,
+        odds, surprise, weights = self.odds[cells], self.surprise[cells], self.agreements[slot]
+        features = {
             "attribute odds": np.arcsinh(summed(odds) / 2),
             "attributes for": np.log1p(summed(np.maximum(odds, 0))),
             "attributes against": np.log1p(summed(np.maximum(-odds, 0))),
@@ -137,14 +182,9 @@ class Attributes:
             "attribute likeness": summed(weights * similarity) / (summed(weights) + 0.01),
             "first attribute": summed((slot == 0) * similarity),
         }
-
-    def _totals(self, pairs: Pairs, weights: np.ndarray) -> list[sparse.csr_array]:
-        """For each two attributes: the pairs that have both, and their summed similarity."""
-        _, (pair, rows, columns, similarity) = self._values.compared(pairs, None)
-        return [
-            matrix_of(rows, columns, weights[pair] * factor, self._counts)
-            for factor in (1, similarity)
-        ]
+        return {name: halved(values) for name, values in features.items()} | {
+            CONTRADICTED: summed(self.always_agrees[slot] & (similarity < _UNRELATED)) > 0
+        }
 
 
 def _equally_named(sides: tuple[Side, Side]) -> sparse.csr_array:

@@ -5,48 +5,51 @@ so wrong ones cannot confirm themselves by it.
 """
 
 import numpy as np
-from scipy import sparse
 
-from dist_ea.matching.pairs import Features
-from dist_ea.matching.sparse import overlaps, top_products
+from dist_ea.matching.columns import Features, Lookup
+from dist_ea.matching.sharing import in_threads
+from dist_ea.matching.views import Ends, Index, View
 
 _ENTITIES_TRIED, _CANDIDATES, _BUDGET = 2000, 4, 1500
 LEVELS = 100
 
 
 class Chance:
-    def __init__(self, source: sparse.csr_array, target: sparse.csr_array) -> None:
-        postings = source.T.tocsr(), target.T.tocsr()
-        self._across, self._within = [], []
-        for own, other, index in ((source, target, postings[1]), (target, source, postings[0])):
-            self._across.append(_reaching(own, other, index))
-            self._within.append(_reaching(other, other, index))
+    def __init__(
+        self, views: tuple[View, View], holders: list[np.ndarray], counts: list[np.ndarray]
+    ) -> None:
+        """For each side: the entities that have values, and their `holder_counts`."""
+
+        def across_and_within(side: int) -> list[np.ndarray]:
+            other = 1 - side
+            index = Index(views[other], holders[other], _BUDGET, counts[other])
+            return [
+                _reaching(views[own], holders[own][:_ENTITIES_TRIED], views[other], index)
+                for own in (side, other)
+            ]
+
+        self._shares = list(in_threads(across_and_within, (0, 1)))
 
     def features(self, name: str, likeness: np.ndarray) -> Features:
         features: Features = {}
         levels = level_of(likeness)
-        for side, across, within in zip(
-            ("source", "target"), self._across, self._within, strict=True
-        ):
+        for side, (across, within) in zip(("source", "target"), self._shares, strict=True):
             features |= {
-                f"{name}, rarely by chance for a {side}": -np.log(within)[levels],
-                f"{name}, beyond chance for a {side}": np.log(across / within)[levels],
+                f"{name}, rarely by chance for a {side}": Lookup(-np.log(within), levels),
+                f"{name}, beyond chance for a {side}": Lookup(np.log(across / within), levels),
                 f"{side}s beyond chance by {name}": float((across - within).max()),
             }
         return features
 
 
 def level_of(likeness: np.ndarray) -> np.ndarray:
-    return (LEVELS * likeness + 0.5).clip(0, LEVELS).astype(np.intp)
+    return (LEVELS * likeness + 0.5).clip(0, LEVELS).astype(np.uint8)
 
 
-def _reaching(
-    own: sparse.csr_array, other: sparse.csr_array, postings: sparse.csr_array
-) -> np.ndarray:
+def _reaching(own: View, tried: np.ndarray, other: View, index: Index) -> np.ndarray:
     """For each level, the share of entities whose closest other is at least that alike."""
-    tried = np.flatnonzero(np.diff(own.indptr))[:_ENTITIES_TRIED]
-    found = top_products(own[tried], postings, _CANDIDATES, _BUDGET)
-    likeness = overlaps(own, other, tried[found.row], found.col)[0]
+    found = index.nearest(own[tried], _CANDIDATES).tocoo()
+    likeness = Ends(tried[found.row], found.col).overlaps(own, other)[0]
     if own is other:
         likeness *= tried[found.row] != found.col
     best = np.zeros(len(tried), dtype=np.float32)

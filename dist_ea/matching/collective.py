@@ -20,6 +20,7 @@ from dist_ea.matching.scorer import Scorer
 from dist_ea.matching.search import Round, Search
 from dist_ea.matching.side import Side
 from dist_ea.matching.vectors import Vectors
+from dist_ea.runtime.crew import Crew, Threads
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class CollectiveMatcher:
         random_seed: int = 0,
         model: ModelEvidence | None = None,
         on_round: Callable[[Round], None] = lambda _: None,
+        crew: Crew | None = None,
     ) -> None:
         random = np.random.default_rng(random_seed)
         is_holder = holders(problem.source, problem.target)
@@ -55,7 +57,8 @@ class CollectiveMatcher:
         same = self.numbered(same_iris(problem, settings))
         iris = problem.source.entities.take(self.sides[0].originals[same.sources])
         self.evidence = Evidence(self.sides, same, iris, self._seeds)
-        self._search = Search(self.evidence, scorer, self.numbered(problem.non_matches), many)
+        refused, crew = self.numbered(problem.non_matches), crew or Threads(torch.get_num_threads())
+        self._search = Search(self.evidence, scorer, refused, many, crew)
         teachers = None
         if model is not None:
             self.evidence.vectors["model"] = self._vectors_of(model)
@@ -64,10 +67,7 @@ class CollectiveMatcher:
 
     def settle(self) -> None:
         anchors = self.adaptation.anchors if self.adaptation else self._seeds
-        for finished in self._search.rounds(anchors, is_last=not self.adaptation):
-            if self.adaptation:
-                self.adaptation.observe(finished)
-            self._on_round(finished)
+        self._search.run(anchors, is_last=not self.adaptation, on_round=self._observe)
 
     def doubtful_values(self) -> pa.Array:
         if not self.evidence.has_values:
@@ -85,14 +85,19 @@ class CollectiveMatcher:
             self._search.scorer = self.adaptation.taught(self._search.scorer)
             self.adaptation = None
             self.settle()
-        pairs, probabilities = self._search.verdicts()
+        found, probabilities = self._search.verdicts()
         sources, targets = (
-            side.originals[ends] for side, ends in zip(self.sides, pairs.ends, strict=True)
+            side.originals[ends] for side, ends in zip(self.sides, found, strict=True)
         )
         return ScoredPairs.sorted(sources, targets, probabilities)
 
     def numbered(self, links: np.ndarray) -> Pairs:
         return Pairs.of([self._ends(*links.T)], (len(self.sides[0]), len(self.sides[1])))
+
+    def _observe(self, finished: Round) -> None:
+        if self.adaptation:
+            self.adaptation.observe(finished, self._search.scorer)
+        self._on_round(finished)
 
     def _ends(self, sources: np.ndarray, targets: np.ndarray) -> Found:
         return self.sides[0].numbers(sources), self.sides[1].numbers(targets)

@@ -1,5 +1,7 @@
 """What the one-partner rule says about each pair, by belief propagation over the matching."""
 
+from itertools import product
+
 import numpy as np
 
 from dist_ea.compiled import kernel
@@ -14,15 +16,14 @@ _HIGHEST_SCORE = 15.0
 def competition(pairs: Pairs, scores: np.ndarray) -> np.ndarray:
     """For each pair, how strongly other pairs claim its two ends. Scores are log odds."""
     scores = scores.clip(-_HIGHEST_SCORE, _HIGHEST_SCORE)
-    odds = np.exp(scores.astype(np.float64))
-    claims = np.log(_claims(*pairs.ends, *pairs.shape, odds)).astype(np.float32)
-    marginals = scores - claims[0] - claims[1]
-    rivals = [
-        best_rivals(ends, values, -_HIGHEST_SCORE)
-        for values in (scores, marginals)
-        for ends in pairs.ends
-    ]
-    return np.arcsinh(np.stack([scores, marginals, *claims, *rivals], axis=1) / 2)
+    found = np.empty((COMPETITION_WIDTH, len(pairs)), dtype=np.float32)
+    found[2:4] = _claims(*pairs.ends, *pairs.shape, np.exp(scores, dtype=np.float64))
+    np.log(found[2:4], out=found[2:4])
+    found[0], found[1] = scores, scores - found[2] - found[3]
+    for row, (values, ends) in enumerate(product(found[:2], pairs.ends), start=4):
+        found[row] = best_rivals(ends, values, -_HIGHEST_SCORE)
+    found /= 2
+    return np.arcsinh(found, out=found).T
 
 
 @kernel

@@ -1,10 +1,14 @@
 """A likeness means little until it is set against its rivals' and against the links so far."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from dist_ea.matching.chance import LEVELS, level_of
-from dist_ea.matching.pairs import Beliefs, Features, Pairs
-from dist_ea.matching.sparse import best_rivals, entries
+from dist_ea.matching.columns import Chosen, Column, Features, Lookup, halved, read, widened
+from dist_ea.matching.pairs import Beliefs, Pairs
+from dist_ea.matching.sharing import in_threads
+from dist_ea.matching.sparse import best_two, rivals_among
 
 _CONTESTED = (
     *("telling arcs", "telling firm arcs", "shared rare neighbours", "near", "far", "region"),
@@ -19,44 +23,72 @@ _CLEAR_LEAD = 0.15
 _STEPS_OF_RICHNESS = 3
 
 
+@dataclass(frozen=True)
+class _Lead:
+    likeness: Column | float
+    is_known: Column | float
+    ends: np.ndarray
+    best: np.ndarray  # each entity's two highest
+
+    def margins(self, rows: Chosen) -> np.ndarray:
+        likeness, best = read(self.likeness, rows), self.best.take(self.ends[rows], axis=0)
+        return (likeness - rivals_among(widened(best), likeness)) * read(self.is_known, rows)
+
+    def __getitem__(self, rows: Chosen) -> np.ndarray:
+        return np.arcsinh(8 * self.margins(rows))
+
+
 def leads(features: Features, pairs: Pairs) -> Features:
     """Over the best rival of each end."""
-    found: Features = {}
-    for name in filter(features.__contains__, _CONTESTED):
-        likeness, is_known = np.asarray(features[name]), features.get(f"has {name}", 1.0)
-        margins = [(likeness - best_rivals(ends, likeness, 0.0)) * is_known for ends in pairs.ends]
-        for side, margin in zip(("source", "target"), margins, strict=True):
-            found[f"{name}, lead at the {side}"] = np.arcsinh(8 * margin)
+
+    def of_both_ends(name: str) -> Features:
+        likeness, is_known = read(features[name]), features.get(f"has {name}", 1.0)
+        source, target = (
+            _Lead(features[name], is_known, ends, halved(best_two(ends, likeness, 0.0)))
+            for ends in pairs.ends
+        )
+        found: Features = {
+            f"{name}, lead at the source": source,
+            f"{name}, lead at the target": target,
+        }
         if name == "letters":
-            entities = min(np.count_nonzero(np.bincount(ends)) for ends in pairs.ends)
-            found["clear leads"] = np.sum(np.minimum(*margins) > _CLEAR_LEAD) / max(1, entities)
-    return found
+            entities = min(np.count_nonzero(~is_absent) for is_absent in pairs.untouched())
+            clear = np.flatnonzero(source.margins(slice(None)) > _CLEAR_LEAD)
+            found["clear leads"] = float(
+                np.sum(target.margins(clear) > _CLEAR_LEAD) / max(1, entities)
+            )
+        return found
+
+    parts = in_threads(of_both_ends, [name for name in _CONTESTED if name in features])
+    return {name: column for part in parts for name, column in part.items()}
 
 
-def grades(features: Features, pairs: Pairs, beliefs: Beliefs) -> Features:
+def grades(features: Features, chances: np.ndarray) -> Features:
     """The share of links that are no more alike than this pair.
 
     Links chosen for their values would make values look too reliable. So values are graded by the
     links that edges vouch for, and the other way round.
     """
-    chances = entries(beliefs.matrix, *pairs.ends)
     links = np.flatnonzero(chances > 0.5)
 
     def of_links(name: str, otherwise: float) -> np.ndarray:
-        return np.broadcast_to(features.get(name, otherwise), len(pairs))[links]
+        return np.broadcast_to(read(features.get(name, otherwise), links), len(links))
 
     by_edges = np.minimum(of_links("shared firm neighbours", 2) / 1.5, 1) ** 4
     by_values = np.minimum(of_links("letters", 1) / 0.8, 1) ** 2
     found: Features = {}
     for names, vouched in ((_GRADED_VALUES, by_edges), (_GRADED_EDGES, by_values)):
         for name in filter(features.__contains__, names):
-            levels = level_of(np.asarray(features[name]))
+            levels = level_of(read(features[name]))
             weights = (vouched + 0.01) * chances[links] * of_links(f"has {name}", 1)
             below = np.bincount(levels[links], weights, LEVELS + 1).cumsum()
             grade = np.log((below + 1) / (below[-1] + 1)).astype(np.float32)
-            found[f"{name}, among links"] = grade[levels] * features.get(f"has {name}", 1.0)
+            # One level more, for the pairs of which this is not known.
+            levels = np.where(read(features.get(f"has {name}", 1.0)), levels, LEVELS + 1)
+            found[f"{name}, among links"] = Lookup(np.append(grade, np.float32(0)), levels)
             if name == "letters":
-                found["letters of links"] = weights @ of_links(name, 0) / (below[-1] + 1)
+                mean = (weights * of_links(name, 0)).sum() / (below[-1] + 1)
+                found["letters of links"] = float(mean)
     return found
 
 
@@ -74,6 +106,6 @@ def coverage(richness: list[np.ndarray], pairs: Pairs, beliefs: Beliefs) -> Feat
         found |= {
             f"{side}s matched": float(usual),
             f"rich {side}s matched": float(matched[rich >= bar].mean()),
-            f"like {side}s matched": of_step.astype(np.float32)[step[ends]],
+            f"like {side}s matched": Lookup(of_step.astype(np.float32)[step], ends),
         }
     return found

@@ -1,21 +1,31 @@
 """All that two graphs offer for and against a pair. Any kind of evidence may be missing."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 
-from dist_ea.matching.attributes import Attributes
+from dist_ea.matching.attributes import Attributes, Similarities
+from dist_ea.matching.candidates import candidates
+from dist_ea.matching.columns import Features, Stored, halved, joined
 from dist_ea.matching.context import coverage, grades, leads
 from dist_ea.matching.iri_trust import trusted
-from dist_ea.matching.pairs import Beliefs, Features, Found, Pairs
+from dist_ea.matching.pairs import Beliefs, Found, Pairs
 from dist_ea.matching.records import records
-from dist_ea.matching.relations import Arcs, RelationSchema, relation_features
+from dist_ea.matching.relations import Arcs, Neighbourhoods, RelationSchema
+from dist_ea.matching.sharing import in_threads, on_crew, shards_of
 from dist_ea.matching.side import Side
 from dist_ea.matching.sparse import entries
 from dist_ea.matching.surroundings import Comparison, Surroundings
 from dist_ea.matching.texts import Texts, echoes
 from dist_ea.matching.tokens import Tokens
 from dist_ea.matching.vectors import Vectors
+from dist_ea.runtime.crew import Crew
+from dist_ea.runtime.memory import release_freed_memory
 
+# What a round's searches may find before each entity has to make do with its best few.
+_ROOM_FOR_CANDIDATES = 4_000_000
 _SHARE_LINKED_TO_TRUST = 0.25
 _NO_LONGER_TINY = 100
 
@@ -31,11 +41,9 @@ class Evidence:
         self.has_values = all(len(side.facts) for side in sides)
         self.vectors: dict[str, Vectors] = {}
         self.is_echo = [np.zeros(size, dtype=bool) for size in self.shape]
-        if self.has_edges:
-            self.arcs = Arcs(sides[0]), Arcs(sides[1])
-            self._surroundings = [*map(Surroundings, sides, self.arcs)]
         if self.has_values:
             self.tokens = Tokens(sides)
+            release_freed_memory()
             self.attributes = Attributes(self.tokens, sides)
             self.is_echo = [
                 echoes(side, facts, self.tokens)
@@ -43,15 +51,18 @@ class Evidence:
             ]
             self.worth = [np.ones(len(side.attributes), dtype=np.float32) for side in sides]
             self.texts = Texts(self.tokens, self.shape, self.worth)
+            release_freed_memory()
+        if self.has_edges:
+            source, target = in_threads(Arcs, sides)
+            self.arcs = source, target
+            release_freed_memory()
+            self._surroundings = [*map(Surroundings, sides, self.arcs)]
         texts = self.texts if self.has_values else None
         self.same_iris = trusted(same_iris, iris, seeds, texts) if len(same_iris) else same_iris
 
     def learn(self, beliefs: Beliefs, from_values: bool) -> None:
         """Aligns the schemas by the links so far."""
         self._beliefs = beliefs
-        if self.has_edges:
-            self.relations = RelationSchema.learned(self.arcs, beliefs)
-            self._comparison = Comparison(self._surroundings[0], self._surroundings[1], beliefs)
         if self.has_values and from_values:
             self.attributes.learn(beliefs)
             # A few wrong links must not silence the attributes that speak against them.
@@ -61,39 +72,72 @@ class Evidence:
                 self.worth, self.texts = worth, Texts(self.tokens, self.shape, worth)
             self.texts.translate(beliefs)
             self.texts.views["records"] = records(self.tokens, self.attributes.schema, self.shape)
+        if self.has_edges:
+            self.relations = RelationSchema.learned(self.arcs, beliefs)
+            release_freed_memory()
+            self._comparison = Comparison(self._surroundings[0], self._surroundings[1], beliefs)
 
-    def candidates(self, asking: Found, from_values: bool) -> list[Found]:
+    def candidates(self, asking: Found, from_values: bool, crew: Crew) -> list[Found]:
         """What values found stays on offer: without its rivals, a weak pair would look strong."""
+        room = _ROOM_FOR_CANDIDATES // max(1, self.has_edges + self.has_values)
         if from_values:
             sought = ~self.is_echo[0], ~self.is_echo[1]
             seeking = asking[0] & sought[0], asking[1] & sought[1]
-            found = self.texts.candidates(seeking, sought) if self.has_values else []
+            found = []
+            if self.has_values:
+                found = candidates(self.texts.quests(seeking, sought), room, crew)
             found += [pairs for vectors in self.vectors.values() for pairs in vectors.candidates]
             alike = Pairs.of([self.same_iris.ends, *found], self.shape)
             self._alike = alike.where(sought[0][alike.sources] & sought[1][alike.targets])
         is_asked = asking[0][self._alike.sources] | asking[1][self._alike.targets]
-        nearby = self._comparison.candidates(asking) if self.has_edges else []
+        nearby = candidates(self._comparison.quests(asking), room, crew) if self.has_edges else []
         return [self.same_iris.ends, self._alike.where(is_asked).ends, *nearby]
 
-    def features(self, pairs: Pairs) -> Features:
+    def features(self, pairs: Pairs, crew: Crew) -> Features:
+        """Once after each `learn`, since it lets go of what only this round needs."""
         beliefs = self._beliefs
-        features: Features = {"has edges": self.has_edges, "has values": self.has_values}
+        chances = entries(beliefs.matrix, *pairs.ends)
+        features = self._described(pairs, chances, crew)
+        release_freed_memory()
+        features |= {"has edges": self.has_edges, "has values": self.has_values}
         features["size"] = float(np.log(min(*self.shape, _NO_LONGER_TINY)))
-        if self.has_edges:
-            features |= relation_features(pairs, self.arcs, beliefs, self.relations)
-            features |= self._comparison.features(pairs)
-        if self.has_values:
-            features |= self.texts.features(pairs) | self.attributes.features(pairs, beliefs)
-        for name, vectors in self.vectors.items():
-            features |= vectors.features(pairs, name)
         if len(self.same_iris):
             believed = entries(beliefs.matrix, *self.same_iris.ends).mean()
             is_same = entries(self.same_iris.matrix(), *pairs.ends)
             features |= {"same IRI": is_same, "same IRIs believed": is_same * believed}
         holders = [side.is_holder[ends] for side, ends in zip(self.sides, pairs.ends, strict=True)]
         features["one is a holder"] = holders[0] != holders[1]
-        features |= leads(features, pairs) | grades(features, pairs, beliefs)
+        features |= leads(features, pairs) | grades(features, chances)
         return features | coverage(self._richness(), pairs, beliefs)
+
+    def _described(self, pairs: Pairs, chances: np.ndarray, crew: Crew) -> Features:
+        parts: list[Callable[[Pairs], Stored]] = [
+            partial(vectors.described, name) for name, vectors in self.vectors.items()
+        ]
+        features: Features = {}
+        if self.has_edges:
+            neighbourhoods = Neighbourhoods(self.arcs, self._beliefs, self.relations)
+            parts += [neighbourhoods.described, self._comparison.described]
+            features |= neighbourhoods.derived(pairs)
+            del neighbourhoods, self._comparison
+        if self.has_values:
+            parts.append(self.texts.described)
+        similarities: list[Similarities] = []
+
+        def shards() -> Iterator[Stored]:
+            work = partial(_of_shard, parts, self.attributes if self.has_values else None, pairs)
+            for found, alike in on_crew(crew, work, shards_of(len(pairs))):
+                similarities.extend(alike)
+                yield found
+
+        release_freed_memory()
+        features |= joined(shards(), len(pairs))
+        parts.clear()
+        release_freed_memory()
+        if self.has_values:
+            features |= self.attributes.weighed(similarities, chances)
+            features |= self.texts.derived(pairs, features)
+        return features
 
     def _richness(self) -> list[np.ndarray]:
         """How much each side knows of each entity."""
@@ -102,3 +146,18 @@ class Evidence:
             known[side] += self.arcs[side].degrees if self.has_edges else 0
             known[side] += self.texts.information[side] / 4 if self.has_values else 0
         return known
+
+
+def _of_shard(
+    parts: list[Callable[[Pairs], Stored]],
+    attributes: Attributes | None,
+    pairs: Pairs,
+    shard: slice,
+) -> tuple[Stored, list[Similarities]]:
+    pairs, found, similarities = pairs.where(shard), {}, []
+    if attributes:
+        found, alike = attributes.described(pairs, shard)
+        similarities.append(alike)
+    for part in parts:
+        found |= part(pairs)
+    return {name: halved(values) for name, values in found.items()}, similarities

@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from dist_ea.errors import quoted
 from dist_ea.matching.pairs import Pairs
-from dist_ea.matching.sparse import overlaps, top_products
 from dist_ea.matching.texts import Texts
+from dist_ea.matching.views import Ends, Index
 from dist_ea.terminal import notice
 
 _PAIRS_TRIED, _BUDGET = 20_000, 1500
@@ -26,10 +26,11 @@ def trusted(same: Pairs, iris: pa.Array, seeds: Pairs, texts: Texts | None) -> P
     if texts is not None:
         tried = np.arange(len(same))[:: len(same) // _PAIRS_TRIED + 1]
         sources, targets = texts.views["letters"]
-        own = overlaps(sources, targets, *same.where(tried).ends)[0]
-        best = np.zeros_like(own)
-        found = top_products(sources[same.sources[tried]], targets.T.tocsr(), 1, _BUDGET)
-        best[found.row] = overlaps(sources, targets, same.sources[tried[found.row]], found.col)[0]
+        own = Ends(*same.where(tried).ends).overlaps(sources, targets)[0]
+        best, index = np.zeros_like(own), Index(targets, np.arange(same.shape[1]), _BUDGET)
+        asking = same.sources[tried]
+        found = index.nearest(sources[asking], 1).tocoo()
+        best[found.row] = Ends(asking[found.row], found.col).overlaps(sources, targets)[0]
         agrees[tried] |= (own >= _ALIKE) & (own >= best)
         objects[tried] |= (best >= _ALIKE) & (best >= own + _CLEARLY_CLOSER)
     objections, agreements = np.bincount(namespace, objects), np.bincount(namespace, agrees)

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from dist_ea.matching.pairs import Beliefs
 from dist_ea.matching.sparse import matrix_of, scaled, strongest
+from dist_ea.matching.views import View
 
 _LINKS_READ = 40_000
 _TOKENS_READ = 24
@@ -12,9 +13,7 @@ _TRANSLATIONS = 3
 _LEAST_STRENGTH = 0.05
 
 
-def lexicon(
-    source: sparse.csr_array, target: sparse.csr_array, beliefs: Beliefs
-) -> sparse.csr_array:
+def lexicon(source: View, target: View, beliefs: Beliefs) -> sparse.csr_array:
     """Source tokens by target tokens, from 0 to 1. The inputs are entities by tokens."""
     links, weights = beliefs.sure(_LINKS_READ)
     left = strongest(source[links.sources], _TOKENS_READ).sign()

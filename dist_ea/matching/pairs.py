@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from dist_ea.matching.sparse import matrix_of, scaled, strongest, top_products
+from dist_ea.matching.sparse import matrix_of, strongest
 
-Features = dict[str, np.ndarray | float]
 Found = tuple[np.ndarray, np.ndarray]  # sources and targets, in any order
 
 _PARTNERS_PASSED_ON = 4
@@ -30,7 +29,9 @@ class Pairs:
     def of(cls, parts: Iterable[Found], shape: tuple[int, int]) -> "Pairs":
         keys = np.concatenate([rows.astype(np.int64) * shape[1] + others for rows, others in parts])
         keys.sort()
-        return cls.of_keys(keys[np.diff(keys, prepend=-1) > 0], shape)
+        is_new = np.ones(len(keys), dtype=bool)
+        is_new[1:] = keys[1:] != keys[:-1]
+        return cls.of_keys(keys[is_new], shape)
 
     @classmethod
     def of_keys(cls, keys: np.ndarray, shape: tuple[int, int]) -> "Pairs":
@@ -48,7 +49,7 @@ class Pairs:
     def ends(self) -> Found:
         return self.sources, self.targets
 
-    def where(self, keep: np.ndarray) -> "Pairs":
+    def where(self, keep: np.ndarray | slice) -> "Pairs":
         return Pairs(self.sources[keep], self.targets[keep], self.shape)
 
     def untouched(self) -> Found:
@@ -100,20 +101,3 @@ class Beliefs:
 
 def masses(matrix: sparse.csr_array) -> Found:
     return np.minimum(matrix.sum(axis=1), 1), np.minimum(matrix.sum(axis=0), 1)
-
-
-def nearest(
-    vectors: tuple[sparse.csr_array, sparse.csr_array],
-    asking: Found,
-    offered: Found,
-    count: int,
-    budget: int,
-) -> list[Found]:
-    """For each entity that asks, the offered ones of the other side with the largest products."""
-    found = []
-    for side, other in ((0, 1), (1, 0)):
-        rows = np.flatnonzero(asking[side])
-        postings = scaled(vectors[other], rows=offered[other]).T.tocsr()
-        best = top_products(vectors[side][rows], postings, count, budget)
-        found.append((best.col, rows[best.row]) if side else (rows[best.row], best.col))
-    return found

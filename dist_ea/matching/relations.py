@@ -1,24 +1,20 @@
 """Evidence from edges: whether the partners of one entity's neighbours surround the other."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from dist_ea.compiled import kernel
 from dist_ea.graph import distinct_rows
-from dist_ea.matching.pairs import Beliefs, Features, Pairs, masses
+from dist_ea.matching.columns import Features, Lookup, Stored
+from dist_ea.matching.pairs import Beliefs, Pairs, masses
+from dist_ea.matching.products import overlaps, products
+from dist_ea.matching.sharing import in_threads, shards_of
 from dist_ea.matching.side import Side
-from dist_ea.matching.sparse import (
-    Rows,
-    entries,
-    first_at_least,
-    in_threads,
-    matrix_of,
-    overlaps,
-    strongest,
-)
+from dist_ea.matching.sparse import Rows, entries, first_at_least, matrix_of, strongest
+from dist_ea.matching.views import Ends
 
 # Pseudo-counts, and what two relations that never met are assumed to agree on.
 _SMOOTHING, _UNSEEN_AGREEMENT = 2.0, 0.05
@@ -30,8 +26,9 @@ class Arcs:
     """Each edge from both ends, sorted by owner and neighbour. Odd relations are inverses."""
 
     def __init__(self, side: Side) -> None:
-        forward = side.edges[:, [0, 2, 1]] * [1, 1, 2]
-        arcs = distinct_rows(np.concatenate([forward, forward[:, [1, 0, 2]] + [0, 0, 1]]))
+        forward = side.edges[:, [0, 2, 1]] * np.array([1, 1, 2], np.int32)
+        backward = forward[:, [1, 0, 2]] + np.array([0, 0, 1], np.int32)
+        arcs = distinct_rows(np.concatenate([forward, backward]))
         # A holder's value already counts for its owner.
         arcs = arcs[~side.is_holder[arcs[:, 1]]]
         # Each of a pair's parallel arcs meets each of the other's.
@@ -74,13 +71,10 @@ class Meetings(NamedTuple):
     probabilities: np.ndarray
 
     @classmethod
-    def of(cls, pairs: Pairs, arcs: tuple[Arcs, Arcs], beliefs: Beliefs) -> "Meetings":
-        partners = Rows.of(beliefs.matrix)
+    def of(cls, pairs: Pairs, arcs: tuple[Arcs, Arcs], likely: sparse.csr_array) -> "Meetings":
+        partners = Rows.of(likely)
         left, right = ((side.offsets, side.neighbours) for side in arcs)
-        [found] = in_threads(
-            lambda part: (_meetings(part.start, part.stop, *pairs.ends, *left, *right, partners),),
-            len(pairs),
-        )
+        found = _meetings(*pairs.ends, *left, *right, partners)
         pair, source_arc, target_arc, partner = np.ascontiguousarray(found.T)
         return cls(pair, (source_arc, target_arc), partners.weights[partner])
 
@@ -94,20 +88,28 @@ class RelationSchema:
     @classmethod
     def learned(cls, arcs: tuple[Arcs, Arcs], beliefs: Beliefs) -> "RelationSchema":
         likely = beliefs.matrix.tocoo()
-        met = Meetings.of(Pairs(likely.row, likely.col, likely.shape), arcs, beliefs)
-        weights = likely.data[met.pairs] * met.probabilities
-        relations = [side.relations[rows] for side, rows in zip(arcs, met.arcs, strict=True)]
+        pairs = Pairs(likely.row, likely.col, likely.shape)
+        shape = (arcs[0].relation_count, arcs[1].relation_count)
+
+        def counted(shard: slice) -> list[Any]:
+            met = Meetings.of(pairs.where(shard), arcs, beliefs.matrix)
+            weights = likely.data[shard][met.pairs] * met.probabilities
+            relations = [side.relations[rows] for side, rows in zip(arcs, met.arcs, strict=True)]
+            return [
+                matrix_of(relations[0], relations[1], weights, shape),
+                np.bincount(relations[0], weights * arcs[1].shares[met.arcs[1]], shape[0]),
+                np.bincount(relations[1], weights * arcs[0].shares[met.arcs[0]], shape[1]),
+            ]
+
+        parts = zip(*in_threads(counted, shards_of(len(pairs))), strict=True)
+        together, *joined = (sum(others, first) for first, *others in parts)
         totals, kept = [], []
-        for side, other in ((0, 1), (1, 0)):
-            own, matched = arcs[side], beliefs.matched[side]
+        for own, matched, found in zip(arcs, beliefs.matched, joined, strict=True):
             total = own.per_relation(matched[own.owners] * matched[own.neighbours])
-            found = weights * arcs[other].shares[met.arcs[other]]
             usual = (found.sum() + 1) / (total.sum() + 2)
-            found = np.bincount(relations[side], found, own.relation_count)
             totals.append(total)
             kept.append(np.minimum((found + _SMOOTHING * usual) / (total + _SMOOTHING), 0.98))
-        shape = (arcs[0].relation_count, arcs[1].relation_count)
-        return cls(matrix_of(relations[0], relations[1], weights, shape), (*totals,), (*kept,))
+        return cls(together, (*totals,), (*kept,))
 
     def agreement(self) -> sparse.csr_array:
         """From 0 to 1, for each two relations."""
@@ -116,104 +118,142 @@ class RelationSchema:
         return matrix_of(both.row, both.col, np.minimum(both.data / np.sqrt(sizes), 1), both.shape)
 
 
-def relation_features(
-    pairs: Pairs, arcs: tuple[Arcs, Arcs], beliefs: Beliefs, schema: RelationSchema
-) -> Features:
-    met = Meetings.of(pairs, arcs, beliefs)
+@dataclass(frozen=True)
+class _Standing:
+    """One side's arcs in the light of the links so far."""
 
-    def summed(weights: np.ndarray) -> np.ndarray:
-        return np.bincount(met.pairs, weights, len(pairs)).astype(np.float32)
+    degree: np.ndarray  # for each entity
+    matched: np.ndarray
+    against: np.ndarray
+    slots: sparse.csr_array
+    surprise: np.ndarray  # for each relation
+    still_open: np.ndarray  # for each arc
+    edges_kept: float
 
-    def of_arcs(columns: list[np.ndarray]) -> list[np.ndarray]:
-        return [column[rows] for column, rows in zip(columns, met.arcs, strict=True)]
-
-    def mean_of_arcs(columns: list[np.ndarray]) -> np.ndarray:
-        return np.sqrt(np.multiply(*of_arcs(columns)))
-
-    def any_of(chances: np.ndarray) -> np.ndarray:
-        return np.log1p(summed(-np.log1p(-0.98 * chances) * np.sqrt(shares)))
-
-    relations = of_arcs([side.relations for side in arcs])
-    neighbours = of_arcs([side.neighbours for side in arcs])
-    shares = np.multiply(*of_arcs([side.shares for side in arcs]))
-    say = mean_of_arcs([side.say for side in arcs])
-    soft, firm = met.probabilities * say, entries(beliefs.firm_matrix, *neighbours) * say
-    # What this very pair added to the counts is taken out again.
-    own = entries(beliefs.matrix, *pairs.ends)[met.pairs] * met.probabilities
-    together = np.maximum(entries(schema.together, *relations) - own, 0)
-    agreements = [
-        np.minimum(
-            (together + _SMOOTHING * _UNSEEN_AGREEMENT)
-            / (np.maximum(total[relation] - own, 0) + _SMOOTHING),
-            1,
+    @classmethod
+    def of(cls, arcs: Arcs, beliefs: Beliefs, schema: RelationSchema, side: int) -> "_Standing":
+        weights, matched = arcs.shares * arcs.say, beliefs.matched[side][arcs.neighbours]
+        surprise = -np.log1p(-schema.kept[side]).astype(np.float32)
+        firmly = masses(beliefs.firm_matrix)[side][arcs.neighbours]
+        tried = schema.totals[side] * arcs.per_relation(arcs.say**2)
+        tried /= arcs.per_relation(np.ones_like(arcs.say)) + 1e-6
+        return cls(
+            arcs.per_entity(weights),
+            arcs.per_entity(matched * weights),
+            arcs.per_entity(firmly * surprise[arcs.relations] * weights),
+            arcs.profiles(matched * np.sqrt(arcs.say) / arcs.choices**2),
+            surprise,
+            arcs.open_siblings(beliefs.matched[side]),
+            float(((schema.kept[side] * tried).sum() + 1) / (tried.sum() + 2)),
         )
-        for total, relation in zip(schema.totals, relations, strict=True)
-    ]
-    agreement = np.sqrt(agreements[0] * agreements[1])
-    telling = agreement / mean_of_arcs([side.siblings for side in arcs])
-    still_open = [side.open_siblings(m) for side, m in zip(arcs, beliefs.matched, strict=True)]
-    degrees = mean_of_arcs([np.maximum(side.degrees, 1)[side.neighbours] for side in arcs])
-    choices = mean_of_arcs([side.choices for side in arcs])
-    strongest_arc = np.zeros(len(pairs), dtype=np.float32)
-    np.maximum.at(strongest_arc, met.pairs, soft * telling)
-    shared = summed(soft * shares)
-    features: Features = {
-        "shared neighbours": np.log1p(shared),
-        "shared firm neighbours": np.log1p(summed(firm * shares)),
-        "shared rare neighbours": np.log1p(4 * summed(soft * shares / np.sqrt(degrees))),
-        "agreeing arcs": np.log1p(summed(soft * agreement)),
-        "agreeing single arcs": np.log1p(summed(firm * agreement / choices)),
-        "telling arcs": any_of(soft * telling),
-        "telling firm arcs": any_of(firm * telling),
-        "telling open arcs": any_of(firm * agreement / mean_of_arcs(still_open)),
-        "most telling arc": np.log(strongest_arc + 1e-3),
-        "relations seen together": np.log1p(summed(soft * shares * together) / (shared + 0.1)),
-    }
-    for side, other, name in ((0, 1, "source"), (1, 0, "target")):
-        own_arcs, ends, rows = arcs[side], pairs.ends[side], met.arcs[side]
-        weights = own_arcs.shares * own_arcs.say
-        degree = own_arcs.per_entity(weights)
-        matched = own_arcs.per_entity(beliefs.matched[side][own_arcs.neighbours] * weights)
-        by_chance = arcs[other].siblings[met.arcs[other]] / np.float32(arcs[other].size)
-        odds = summed(soft * np.log1p(agreements[side] / by_chance) * np.sqrt(shares))
-        surprise = -np.log1p(-schema.kept[side]).astype(np.float32)[own_arcs.relations]
-        firmly = masses(beliefs.firm_matrix)[side][own_arcs.neighbours]
-        against = own_arcs.per_entity(firmly * surprise * weights)[ends]
-        against = np.maximum(against - summed(firm * surprise[rows] * shares), 0)
-        tried = schema.totals[side] * own_arcs.per_relation(own_arcs.say**2)
-        tried /= own_arcs.per_relation(np.ones_like(own_arcs.say)) + 1e-6
-        features |= {
-            f"{name} degree": np.log1p(degree)[ends],
-            f"{name} neighbours matched": (matched / (degree + 0.1))[ends],
-            f"{name} neighbours shared": shared / (matched[ends] + 0.1),
-            f"{name} neighbours missed": np.log1p(np.maximum(matched[ends] - shared, 0)),
-            f"{name} arc odds": np.log1p(odds / 4),
-            f"{name} arcs against": np.log1p(against),
-            f"{name} arc balance": np.arcsinh((odds - against) / 4),
-            f"{name} edges kept": float((schema.kept[side] @ tried + 1) / (tried.sum() + 2)),
+
+
+class Neighbourhoods:
+    def __init__(self, arcs: tuple[Arcs, Arcs], beliefs: Beliefs, schema: RelationSchema) -> None:
+        self._arcs, self._schema = arcs, schema
+        self._likely, self._firm = beliefs.matrix, beliefs.firm_matrix
+        self._mapping = strongest(schema.agreement(), 3)
+        self._sides = list(
+            in_threads(lambda side: _Standing.of(arcs[side], beliefs, schema, side), (0, 1))
+        )
+
+    def derived(self, pairs: Pairs) -> Features:
+        features: Features = {}
+        for name, own, ends in zip(("source", "target"), self._sides, pairs.ends, strict=True):
+            features |= {
+                f"{name} degree": Lookup(np.log1p(own.degree), ends),
+                f"{name} neighbours matched": Lookup(own.matched / (own.degree + 0.1), ends),
+                f"{name} edges kept": own.edges_kept,
+            }
+        return features
+
+    def described(self, pairs: Pairs) -> Stored:
+        arcs, schema, sides = self._arcs, self._schema, self._sides
+        met = Meetings.of(pairs, arcs, self._likely)
+
+        def summed(weights: np.ndarray) -> np.ndarray:
+            return np.bincount(met.pairs, weights, len(pairs)).astype(np.float32)
+
+        def of_arcs(columns: list[np.ndarray]) -> list[np.ndarray]:
+            return [column[rows] for column, rows in zip(columns, met.arcs, strict=True)]
+
+        def mean_of_arcs(columns: list[np.ndarray]) -> np.ndarray:
+            return np.sqrt(np.multiply(*of_arcs(columns)))
+
+        def any_of(chances: np.ndarray) -> np.ndarray:
+            return np.log1p(summed(-np.log1p(-0.98 * chances) * np.sqrt(shares)))
+
+        relations = of_arcs([side.relations for side in arcs])
+        neighbours = of_arcs([side.neighbours for side in arcs])
+        siblings = of_arcs([side.siblings for side in arcs])
+        shares = np.multiply(*of_arcs([side.shares for side in arcs]))
+        say = mean_of_arcs([side.say for side in arcs])
+        soft, firm = met.probabilities * say, entries(self._firm, *neighbours) * say
+        # What this very pair added to the counts is taken out again.
+        own = entries(self._likely, *pairs.ends)[met.pairs] * met.probabilities
+        together = np.maximum(entries(schema.together, *relations) - own, 0)
+        agreements = [
+            np.minimum(
+                (together + _SMOOTHING * _UNSEEN_AGREEMENT)
+                / (np.maximum(total[relation] - own, 0) + _SMOOTHING),
+                1,
+            )
+            for total, relation in zip(schema.totals, relations, strict=True)
+        ]
+        agreement = np.sqrt(agreements[0] * agreements[1])
+        telling = agreement / np.sqrt(siblings[0] * siblings[1])
+        still_open = mean_of_arcs([side.still_open for side in sides])
+        far_degrees = [np.maximum(arcs[side].degrees[neighbours[side]], 1) for side in (0, 1)]
+        degrees = np.sqrt(far_degrees[0] * far_degrees[1])
+        choices = mean_of_arcs([side.choices for side in arcs])
+        strongest_arc = np.zeros(len(pairs), dtype=np.float32)
+        np.maximum.at(strongest_arc, met.pairs, soft * telling)
+        shared = summed(soft * shares)
+        features = {
+            "shared neighbours": np.log1p(shared),
+            "shared firm neighbours": np.log1p(summed(firm * shares)),
+            "shared rare neighbours": np.log1p(4 * summed(soft * shares / np.sqrt(degrees))),
+            "agreeing arcs": np.log1p(summed(soft * agreement)),
+            "agreeing single arcs": np.log1p(summed(firm * agreement / choices)),
+            "telling arcs": any_of(soft * telling),
+            "telling firm arcs": any_of(firm * telling),
+            "telling open arcs": any_of(firm * agreement / still_open),
+            "most telling arc": np.log(strongest_arc + 1e-3),
+            "relations seen together": np.log1p(summed(soft * shares * together) / (shared + 0.1)),
         }
-    features["degree gap"] = np.abs(features["source degree"] - features["target degree"])
-    mapping = strongest(schema.agreement(), 3)
-    slots = [
-        side.profiles(matched[side.neighbours] * np.sqrt(side.say) / side.choices**2)
-        for side, matched in zip(arcs, beliefs.matched, strict=True)
-    ]
-    comparable = overlaps(slots[0] @ mapping, slots[1], *pairs.ends)[0]
-    features["conflicts"] = np.arcsinh(comparable - summed(soft * agreement / choices**2))
-    return features
+        for side, other, name in ((0, 1, "source"), (1, 0, "target")):
+            standing, ends = sides[side], pairs.ends[side]
+            by_chance = siblings[other] / np.float32(arcs[other].size)
+            odds = summed(soft * np.log1p(agreements[side] / by_chance) * np.sqrt(shares))
+            met_after_all = summed(firm * standing.surprise[relations[side]] * shares)
+            against = np.maximum(standing.against[ends] - met_after_all, 0)
+            matched = standing.matched[ends]
+            features |= {
+                f"{name} neighbours shared": shared / (matched + 0.1),
+                f"{name} neighbours missed": np.log1p(np.maximum(matched - shared, 0)),
+                f"{name} arc odds": np.log1p(odds / 4),
+                f"{name} arcs against": np.log1p(against),
+                f"{name} arc balance": np.arcsinh((odds - against) / 4),
+            }
+        features["degree gap"] = np.abs(
+            np.log1p(sides[0].degree[pairs.sources]) - np.log1p(sides[1].degree[pairs.targets])
+        )
+        distinct = Ends(*pairs.ends)
+        source, target = distinct.rows(sides[0].slots, sides[1].slots)
+        comparable = overlaps(products(source, self._mapping), target, *distinct.places)[0]
+        features["conflicts"] = np.arcsinh(comparable - summed(soft * agreement / choices**2))
+        return features
 
 
 def _groups(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's group of equal rows, and that group's size."""
     keys = first.astype(np.int64) << 32 | second
     _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    return groups, sizes[groups].astype(np.float32)
+    return groups.astype(np.int32), sizes.astype(np.float32)[groups]
 
 
 @kernel
 def _meetings(
-    start: int,
-    stop: int,
     sources: np.ndarray,
     targets: np.ndarray,
     source_offsets: np.ndarray,
@@ -226,9 +266,9 @@ def _meetings(
     found = []
     mapped = [(np.int64(0), 0, 0)]
     ends = np.zeros(0, np.int32)
-    for pair in range(start, stop):
+    for pair in range(len(sources)):
         source, target = sources[pair], targets[pair]
-        if pair == start or source != sources[pair - 1]:
+        if pair == 0 or source != sources[pair - 1]:
             mapped.clear()
             for arc in range(source_offsets[source], source_offsets[source + 1]):
                 neighbour = source_neighbours[arc]

@@ -1,21 +1,25 @@
 """From a pair's features to its probability: judged alone first, and then against its rivals."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
+from scipy.special import expit
 from torch import Tensor, nn
 
+from dist_ea.matching.columns import Chosen, Features, read
 from dist_ea.matching.competition import COMPETITION_WIDTH, competition
-from dist_ea.matching.pairs import Features, Pairs
-from dist_ea.store import slices
+from dist_ea.matching.pairs import Pairs
+from dist_ea.matching.sharing import on_crew, shards_of
+from dist_ea.runtime.crew import Crew
 
 PRIOR = Path(__file__).with_name("prior.safetensors")
 _WIDE, _NARROW = 128, 48
-_ROWS_AT_ONCE = 4096
+_ROWS_IN_CACHE = 1024
 
 
 class Scorer(nn.Module):
@@ -49,13 +53,13 @@ class Scorer(nn.Module):
     def save(self, path: Path) -> None:
         save_file(self.state_dict(), path, {"features": json.dumps(self.names)})
 
-    def table(self, features: Features, rows: slice | np.ndarray) -> Tensor:
+    def table(self, features: Features, rows: Chosen) -> Tensor:
         """Evidence that two graphs do not offer is zero."""
         count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
         table = np.zeros((len(self.names), count), dtype=np.float32)
         for column, name in zip(table, self.names, strict=True):
             if (values := features.get(name)) is not None:
-                column[:] = values[rows] if isinstance(values, np.ndarray) else values
+                column[:] = read(values, rows)
         return torch.from_numpy(table).T
 
     def summarised(self, table: Tensor) -> Tensor:
@@ -66,22 +70,27 @@ class Scorer(nn.Module):
         correction = self.among_rivals(torch.cat([summaries, rivalry], 1))
         return (self.alone(summaries) + correction).squeeze(1)
 
-    @torch.no_grad()
-    def rivalry(self, pairs: Pairs, summaries: Tensor) -> Tensor:
-        return torch.from_numpy(competition(pairs, self.alone(summaries).squeeze(1).numpy()))
+    def judged(self, pairs: Pairs, features: Features, crew: Crew) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's probability, and its `competition`."""
+
+        def logits(rivalry: np.ndarray | None) -> np.ndarray:
+            work = partial(self._logits, features, rivalry)
+            return np.concatenate(list(on_crew(crew, work, shards_of(len(pairs)))))
+
+        # The summaries are worked out twice, since they would take more room than the features.
+        rivalry = competition(pairs, logits(None))
+        verdicts = logits(rivalry)
+        assert np.isfinite(verdicts).all()
+        return expit(verdicts), rivalry
 
     @torch.no_grad()
-    def summaries(self, features: Features, count: int) -> Tensor:
-        summaries = torch.empty(count, _NARROW)
-        for rows in slices(count, _ROWS_AT_ONCE):
-            summaries[rows] = self.summarised(self.table(features, rows))
-        return summaries
-
-    @torch.no_grad()
-    def probabilities(self, pairs: Pairs, features: Features) -> np.ndarray:
-        summaries, logits = self.summaries(features, len(pairs)), torch.empty(len(pairs))
-        rivalry = self.rivalry(pairs, summaries)
-        for rows in slices(len(pairs), _ROWS_AT_ONCE):
-            logits[rows] = self.verdict(summaries[rows], rivalry[rows])
-        assert logits.isfinite().all()
-        return logits.sigmoid().numpy()
+    def _logits(self, features: Features, rivalry: np.ndarray | None, shard: slice) -> np.ndarray:
+        table = self.table(features, shard)
+        logits = torch.empty(len(table))
+        for rows in shards_of(len(table), _ROWS_IN_CACHE):
+            summaries = self.summarised(table[rows])
+            if rivalry is None:
+                logits[rows] = self.alone(summaries).squeeze(1)
+            else:
+                logits[rows] = self.verdict(summaries, torch.tensor(rivalry[shard][rows]))
+        return logits.numpy()

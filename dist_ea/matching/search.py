@@ -1,15 +1,18 @@
 """Rounds of proposing, scoring and passing beliefs on, until little changes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from dist_ea.matching.attributes import CONTRADICTED
+from dist_ea.matching.columns import Features, read
 from dist_ea.matching.evidence import Evidence
-from dist_ea.matching.pairs import Beliefs, Features, Pairs
+from dist_ea.matching.pairs import Beliefs, Found, Pairs
 from dist_ea.matching.scorer import Scorer
 from dist_ea.matching.sparse import best_rivals, entries
+from dist_ea.runtime.crew import Crew
+from dist_ea.runtime.memory import release_freed_memory
 
 MOST_ROUNDS = 30
 _FEWEST_ROUNDS = 2
@@ -34,19 +37,23 @@ class Round:
     pairs: Pairs
     features: Features
     probabilities: np.ndarray
+    rivalry: np.ndarray
 
 
 class Search:
     """Only the seeds are certain: every other belief is weighed anew in each round."""
 
-    def __init__(self, evidence: Evidence, scorer: Scorer, refused: Pairs, many: bool) -> None:
-        self.evidence, self.scorer = evidence, scorer
+    def __init__(
+        self, evidence: Evidence, scorer: Scorer, refused: Pairs, many: bool, crew: Crew
+    ) -> None:
+        self.evidence, self.scorer, self._crew = evidence, scorer, crew
         self._refused, self._many = refused.matrix(), many
-        self.scored: list[tuple[Pairs, np.ndarray]] = []
+        # Each pair stands only with the last round that scored it.
+        self._scored: list[tuple[Pairs, np.ndarray]] = []
         self._carried = refused.where(np.zeros(len(refused), dtype=bool))
         self._guesses = Beliefs(self._carried, np.zeros(0, np.float32), np.zeros(0, np.float32))
 
-    def rounds(self, seeds: Pairs, is_last: bool) -> Iterator[Round]:
+    def run(self, seeds: Pairs, is_last: bool, on_round: Callable[[Round], None]) -> None:
         """A further call goes on from the beliefs that the last one reached."""
         self._seeds = seeds
         self._free = seeds.where(np.full(len(seeds), not self._many)).untouched()
@@ -54,7 +61,8 @@ class Search:
         totals = []
         for number in range(MOST_ROUNDS):
             before = self.beliefs.matrix
-            yield self._round(from_values=number in _ROUNDS_THAT_SEARCH_VALUES)
+            on_round(self._round(from_values=number in _ROUNDS_THAT_SEARCH_VALUES))
+            release_freed_memory()
             totals.append(self.beliefs.matrix.sum())
             scale = totals[-1] - len(seeds) + 0.01 * min(seeds.shape) + 1
             is_calm = abs(self.beliefs.matrix - before).sum() < scale * (
@@ -65,55 +73,64 @@ class Search:
             if number + 1 >= _FEWEST_ROUNDS and (is_calm or has_stalled):
                 return
 
-    def verdicts(self) -> tuple[Pairs, np.ndarray]:
+    def verdicts(self) -> tuple[Found, np.ndarray]:
         """The last round's pairs, and behind them those that earlier rounds gave up."""
-        seeds, (last, probabilities) = self._seeds, self.scored[-1]
-        parts = [
-            (seeds, np.ones(len(seeds), dtype=np.float32)),
-            (last, np.minimum(probabilities, _NEVER_CERTAIN)),
-            *((pairs, np.minimum(values, _CARRIED)) for pairs, values in self.scored[-2::-1]),
-        ]
-        keys = np.concatenate([pairs.keys for pairs, _ in parts])
-        keys, first = np.unique(keys, return_index=True)
-        pairs = Pairs.of_keys(keys, seeds.shape)
-        keep = self._is_free(pairs) | (first < len(seeds))
-        return pairs.where(keep), np.concatenate([values for _, values in parts])[first[keep]]
+        parts = [(*self._seeds.ends, np.ones(len(self._seeds), dtype=np.float32))]
+        for age, (pairs, probabilities) in enumerate(reversed(self._scored)):
+            keep, most = self._is_guess(pairs), _CARRIED if age else _NEVER_CERTAIN
+            parts.append((*pairs.where(keep).ends, np.minimum(probabilities[keep], most)))
+        sources, targets, probabilities = map(np.concatenate, zip(*parts, strict=True))
+        return (sources, targets), probabilities
 
     def _round(self, from_values: bool) -> Round:
-        evidence, seeds = self.evidence, self._seeds
-        evidence.learn(self.beliefs, from_values)
-        # Whoever has a clear partner stops looking, but can still lose it to one who looks.
-        asking = self._free if self._many and from_values else self.beliefs.is_open
-        # The seeds are scored too: they are the rivals that show a weak pair for what it is.
-        proposed = [seeds.ends, self._carried.ends, *evidence.candidates(asking, from_values)]
-        pairs = Pairs.of(proposed, evidence.shape)
-        pairs = pairs.where(entries(self._refused, *pairs.ends) == 0)
-        features = evidence.features(pairs)
+        seeds = self._seeds
+        self.evidence.learn(self.beliefs, from_values)
+        release_freed_memory()
+        pairs = self._proposed(from_values)
+        self._forget(pairs)
+        features = self.evidence.features(pairs, self._crew)
         features |= {
             "duplicates expected": self._many,
-            "seed": entries(seeds.matrix(), *pairs.ends),
+            "seed": entries(seeds.matrix(), *pairs.ends) > 0,
         }
-        is_leftover = _is_leftover(features.pop(CONTRADICTED, 0.0), features, len(pairs))
-        probabilities = self.scorer.probabilities(pairs, features)
+        is_leftover = _is_leftover(read(features.pop(CONTRADICTED, 0.0)), features, len(pairs))
+        release_freed_memory()
+        probabilities, rivalry = self.scorer.judged(pairs, features, self._crew)
         probabilities[is_leftover] *= _CHANCE_OF_LEFTOVERS
         probabilities = _discounted(probabilities, len(seeds))
-        self.scored.append((pairs, probabilities))
         self._carried = pairs.where(_worth_carrying(pairs, probabilities))
         believed = probabilities
-        if len(self.scored) > 1:
+        if self._scored:
             earlier = entries(self.beliefs.matrix, *pairs.ends)
             believed = (1 - _MEMORY) * probabilities + _MEMORY * earlier
-        self._guesses = Beliefs(pairs, believed, _firmness(features, len(pairs)))
+        self._scored.append((pairs, probabilities))
+        rows = np.flatnonzero(believed >= _CARRIED)
+        self._guesses = Beliefs(pairs.where(rows), believed[rows], _firmness(features, rows))
         self.beliefs = self._with_seeds(self._guesses)
-        return Round(pairs, features, probabilities)
+        return Round(pairs, features, probabilities, rivalry)
 
-    def _is_free(self, pairs: Pairs) -> np.ndarray:
-        return self._free[0][pairs.sources] & self._free[1][pairs.targets]
+    def _proposed(self, from_values: bool) -> Pairs:
+        # Whoever has a clear partner stops looking, but can still lose it to one who looks.
+        asking = self._free if self._many and from_values else self.beliefs.is_open
+        found = self.evidence.candidates(asking, from_values, self._crew)
+        # The seeds are scored too: they are the rivals that show a weak pair for what it is.
+        pairs = Pairs.of([self._seeds.ends, self._carried.ends, *found], self.evidence.shape)
+        return pairs.where(entries(self._refused, *pairs.ends) == 0)
+
+    def _forget(self, scored_anew: Pairs) -> None:
+        anew = scored_anew.matrix()
+        for number, (pairs, probabilities) in enumerate(self._scored):
+            keep = entries(anew, *pairs.ends) == 0
+            self._scored[number] = pairs.where(keep), probabilities[keep]
+
+    def _is_guess(self, pairs: Pairs) -> np.ndarray:
+        """Neither a seed, nor ruled out by one."""
+        is_free = self._free[0][pairs.sources] & self._free[1][pairs.targets]
+        return is_free & (entries(self._seeds.matrix(), *pairs.ends) == 0)
 
     def _with_seeds(self, guesses: Beliefs) -> Beliefs:
         seeds, pairs = self._seeds, guesses.pairs
-        keep = self._is_free(pairs) & (entries(seeds.matrix(), *pairs.ends) == 0)
-        keep &= guesses.probabilities >= _CARRIED
+        keep = self._is_guess(pairs)
         ones = np.ones(len(seeds), dtype=np.float32)
         sources, targets, probabilities, firmness = (
             np.concatenate([guessed[keep], known])
@@ -137,14 +154,14 @@ def _worth_carrying(pairs: Pairs, probabilities: np.ndarray) -> np.ndarray:
     return keep
 
 
-def _is_leftover(contradicted: np.ndarray | float, features: Features, count: int) -> np.ndarray:
+def _is_leftover(contradicted: np.ndarray, features: Features, count: int) -> np.ndarray:
     """Pairs that differ where links always agree, and share nothing but common values.
 
     Where most entities have a partner, the scorer would pair them off for want of rivals.
     """
     is_leftover = np.full(count, contradicted, dtype=bool)
     for name, telling in _TELLING.items():
-        is_leftover &= features.get(name, 0.0) < telling
+        is_leftover &= read(features.get(name, 0.0)) < telling
     return is_leftover
 
 
@@ -155,10 +172,10 @@ def _discounted(probabilities: np.ndarray, seed_count: int) -> np.ndarray:
     return factor * probabilities / (1 - (1 - factor) * probabilities)
 
 
-def _firmness(features: Features, count: int) -> np.ndarray:
+def _firmness(features: Features, rows: np.ndarray) -> np.ndarray:
     """Grows with a pair's support beyond any one neighbour."""
-    neighbours = np.maximum(np.expm1(features.get("shared neighbours", 0.0)) - 1, 0)
-    support = neighbours + np.zeros(count)
+    neighbours = np.maximum(np.expm1(read(features.get("shared neighbours", 0.0), rows)) - 1, 0)
+    support = neighbours + np.zeros(len(rows))
     for name, weight in (("letters", 3), ("encoder", 2), ("same IRI", 5)):
-        support += weight * np.maximum(features.get(name, 0.0), 0) ** 2
+        support += weight * np.maximum(read(features.get(name, 0.0), rows), 0) ** 2
     return (1 - 0.95 * np.exp(-support)).astype(np.float32)

@@ -29,7 +29,7 @@ class Side:
     def of(cls, graph: Graph, is_holder: np.ndarray, random: np.random.Generator) -> "Side":
         """Lists are cut in the order of these numbers, which so must not follow the ids."""
         relations, edges, attributes, facts = _folded(graph, is_holder)
-        originals = random.permutation(graph.linkable)
+        originals = random.permutation(graph.linkable).astype(np.int32)
         numbers = np.argsort(originals)
         edges[:, [0, 2]], facts[:, 0] = numbers[edges[:, [0, 2]]], numbers[facts[:, 0]]
         edges, facts = distinct_rows(edges[edges[:, 0] != edges[:, 2]]), distinct_rows(facts)

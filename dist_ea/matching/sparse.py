@@ -1,41 +1,43 @@
-"""Compiled kernels over sparse rows, and the threads that share them."""
+"""Sparse rows. No function changes its input, or takes time for columns that are not in use."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from scipy import sparse
 
-from dist_ea.compiled import kernel
-from dist_ea.store import slices
+from dist_ea.compiled import inner_kernel, kernel, prefetch
+from dist_ea.matching.sharing import in_threads, shards_of
 
-_SMALLEST_SHARE_OF_WORK = 2048
+ONES = np.zeros(0, dtype=np.float32)  # in place of weights that are all 1
+_PER_LINE = 16  # of the cache
 
 
 class Rows(NamedTuple):
-    """A CSR matrix in the one set of types that the kernels are compiled for."""
+    """A CSR matrix as the kernels take it."""
 
     offsets: np.ndarray
     columns: np.ndarray
     weights: np.ndarray
+    width: int
 
     @classmethod
     def of(cls, matrix: sparse.csr_array) -> "Rows":
         return cls(
-            matrix.indptr.astype(np.int64, copy=False),
+            narrowed(matrix.indptr),
             matrix.indices.astype(np.int32, copy=False),
             matrix.data.astype(np.float32, copy=False),
+            int(matrix.shape[1]),
         )
 
+    def matrix(self) -> sparse.csr_array:
+        shape = len(self.offsets) - 1, self.width
+        return sparse.csr_array((self.weights, self.columns, narrowed(self.offsets)), shape)
 
-def in_threads(work: Callable[[slice], tuple[np.ndarray, ...]], count: int) -> list[np.ndarray]:
-    """Each of `work`'s results, joined over parts of `range(count)`, on torch's thread count."""
-    threads = torch.get_num_threads()
-    parts = slices(count, max(_SMALLEST_SHARE_OF_WORK, -(-count // (4 * threads)))) or [slice(0, 0)]
-    with ThreadPoolExecutor(threads) as pool:
-        return [np.concatenate(results) for results in zip(*pool.map(work, parts), strict=True)]
+
+def narrowed(offsets: np.ndarray) -> np.ndarray:
+    """SciPy would widen the columns to the type of the offsets."""
+    return offsets.astype(np.int32, copy=False) if offsets[-1] < 2**31 else offsets
 
 
 def matrix_of(
@@ -43,7 +45,12 @@ def matrix_of(
 ) -> sparse.csr_array:
     """Repeated entries are added up."""
     weights = np.broadcast_to(np.asarray(weights, dtype=np.float32), len(rows))
-    return sparse.csr_array((weights, (rows.astype(np.int32), columns.astype(np.int32))), shape)
+    ends = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
+    return sparse.csr_array((weights, ends), shape)
+
+
+def stacked(rows_of: Callable[[slice], sparse.csr_array], count: int) -> sparse.csr_array:
+    return sparse.vstack(list(in_threads(rows_of, shards_of(count))), format="csr")
 
 
 def scaled(matrix: sparse.csr_array, rows: Any = None, columns: Any = None) -> sparse.csr_array:
@@ -52,13 +59,15 @@ def scaled(matrix: sparse.csr_array, rows: Any = None, columns: Any = None) -> s
         result.data *= np.repeat(rows, np.diff(matrix.indptr))
     if columns is not None:
         result.data *= columns[matrix.indices]
-    result.eliminate_zeros()
+    if not result.data.all():
+        result.eliminate_zeros()
     return result
 
 
-def norms(matrix: sparse.csr_array) -> np.ndarray:
-    squares = sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
-    return np.sqrt(squares @ np.ones(matrix.shape[1], dtype=np.float32))
+def norms(matrix: sparse.csr_array | Rows, columns: np.ndarray = ONES) -> np.ndarray:
+    """Of the rows, were the columns so scaled."""
+    rows = matrix if isinstance(matrix, Rows) else Rows.of(matrix)
+    return _norms(rows, columns.astype(np.float32, copy=False))
 
 
 def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
@@ -74,57 +83,36 @@ def places_in_groups(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 
 def strongest(matrix: sparse.csr_array, count: int) -> sparse.csr_array:
-    """At most `count` entries of each row."""
+    """At most `count` entries of each row, in their order."""
     sizes = np.diff(matrix.indptr)
-    is_long = np.repeat(sizes > count, sizes)
-    if not is_long.any():
+    if sizes.max(initial=0) <= count:
         return matrix
-    rows = np.repeat(np.arange(len(sizes)), sizes)[is_long]
-    result = matrix.copy()
-    result.data[is_long] *= places_in_groups(rows, matrix.data[is_long]) < count
-    result.eliminate_zeros()
-    return result
-
-
-def top_products(
-    queries: sparse.csr_array, postings: sparse.csr_array, count: int, budget: int
-) -> sparse.coo_array:
-    """The largest entries in each row of `queries @ postings`, roughly.
-
-    A query reads its shortest postings first and stops at `budget` entries, so a feature that
-    everyone has costs nothing.
-    """
-    left, right, width = Rows.of(queries), Rows.of(postings), postings.shape[1]
-    rows, columns, products = in_threads(
-        lambda part: _top_products(part.start, part.stop, left, right, width, count, budget),
-        queries.shape[0],
-    )
-    return sparse.coo_array((products, (rows, columns)), (queries.shape[0], width))
-
-
-def overlaps(
-    left: sparse.csr_array, right: sparse.csr_array, rows: np.ndarray, others: np.ndarray
-) -> list[np.ndarray]:
-    """For each pair of rows: their product, and each one's squared weight on shared columns."""
-    these, those, width = Rows.of(left), Rows.of(right), left.shape[1]
-    return in_threads(
-        lambda part: _overlaps(these, those, width, rows[part], others[part]), len(rows)
-    )
+    return _strongest(Rows.of(matrix), count, int(np.minimum(sizes, count).sum())).matrix()
 
 
 def entries(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    matrix.sort_indices()
-    return _entries(Rows.of(matrix), rows.astype(np.int32), columns.astype(np.int32))
+    assert matrix.has_sorted_indices
+    rows, columns = (np.ascontiguousarray(ends, np.int32) for ends in (rows, columns))
+    return _entries(Rows.of(matrix), rows, columns)
 
 
-@kernel
+@inner_kernel
 def entry(matrix: Rows, row: int, column: int) -> float:
     start, stop = matrix.offsets[row], matrix.offsets[row + 1]
     place = first_at_least(matrix.columns, start, stop, column)
     return matrix.weights[place] if place < stop and matrix.columns[place] == column else 0.0
 
 
-@kernel
+@inner_kernel
+def prefetch_row(matrix: Rows, row: int) -> None:
+    first, stop = matrix.offsets[row], matrix.offsets[row + 1]
+    for place in range(first, min(stop + _PER_LINE - 1, first + 4 * _PER_LINE), _PER_LINE):
+        prefetch(matrix.columns, place)
+        if len(matrix.weights):
+            prefetch(matrix.weights, place)
+
+
+@inner_kernel
 def first_at_least(ordered: np.ndarray, start: int, stop: int, value: int) -> int:
     while start < stop:
         middle = (start + stop) // 2
@@ -136,19 +124,83 @@ def first_at_least(ordered: np.ndarray, start: int, stop: int, value: int) -> in
 
 
 @kernel
-def best_rivals(groups: np.ndarray, scores: np.ndarray, floor: float) -> np.ndarray:
-    """For each row, the highest score among the others of its group."""
-    size = groups.max() + 1 if len(groups) else 0
-    best, second = np.full(size, floor, np.float32), np.full(size, floor, np.float32)
+def best_two(groups: np.ndarray, scores: np.ndarray, floor: float) -> np.ndarray:
+    """The highest score of each group, and the next."""
+    best = np.full((groups.max() + 1 if len(groups) else 0, 2), floor, np.float32)
     for row in range(len(groups)):
         group, score = groups[row], scores[row]
-        second[group] = max(second[group], min(best[group], score))
-        best[group] = max(best[group], score)
-    rivals = np.empty(len(groups), np.float32)
-    for row in range(len(groups)):
-        group = groups[row]
-        rivals[row] = second[group] if scores[row] == best[group] else best[group]
-    return rivals
+        best[group, 1] = max(best[group, 1], min(best[group, 0], score))
+        best[group, 0] = max(best[group, 0], score)
+    return best
+
+
+def best_rivals(groups: np.ndarray, scores: np.ndarray, floor: float) -> np.ndarray:
+    """For each row, the highest score among the others of its group."""
+    return rivals_among(best_two(groups, scores, floor).take(groups, axis=0), scores)
+
+
+def rivals_among(best: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """`best` are the `best_two` of each row's group."""
+    first, second = best.T
+    return np.where(scores == first, second, first)
+
+
+@inner_kernel
+def copy_strongest(
+    columns: np.ndarray, weights: np.ndarray, heap: np.ndarray, out: Rows, filled: int
+) -> int:
+    """Appends as many as `heap` is long to `out`, and returns how full that is then."""
+    count, least, ties = len(heap), np.float32(-np.inf), 0
+    if len(weights) > count:
+        heap.fill(least)
+        for weight in weights:
+            if weight > heap[0]:
+                parent, child = 0, 1
+                while child < count:
+                    child += child + 1 < count and heap[child + 1] < heap[child]
+                    if heap[child] >= weight:
+                        break
+                    heap[parent], parent, child = heap[child], child, 2 * child + 1
+                heap[parent] = weight
+        least = heap[0]
+        for weight in heap:
+            ties += weight == least
+    for place, weight in enumerate(weights):
+        if weight >= least and (weight > least or ties > 0):
+            ties -= weight == least
+            out.columns[filled], out.weights[filled] = columns[place], weight
+            filled += 1
+    return filled
+
+
+@kernel
+def empty_rows(count: int, size: int, width: int) -> Rows:
+    offsets = np.zeros(count + 1, np.int64)
+    return Rows(offsets, np.empty(size, np.int32), np.empty(size, np.float32), width)
+
+
+@kernel
+def _strongest(matrix: Rows, count: int, size: int) -> Rows:
+    out, heap = empty_rows(len(matrix.offsets) - 1, size, matrix.width), np.empty(count, np.float32)
+    for row in range(len(matrix.offsets) - 1):
+        own = slice(matrix.offsets[row], matrix.offsets[row + 1])
+        out.offsets[row + 1] = copy_strongest(
+            matrix.columns[own], matrix.weights[own], heap, out, out.offsets[row]
+        )
+    return out
+
+
+@kernel
+def _norms(matrix: Rows, columns: np.ndarray) -> np.ndarray:
+    found = np.empty(len(matrix.offsets) - 1, np.float32)
+    for row in range(len(found)):
+        total = 0.0
+        for place in range(matrix.offsets[row], matrix.offsets[row + 1]):
+            weight = matrix.weights[place] if len(matrix.weights) else 1.0
+            weight *= columns[matrix.columns[place]] if len(columns) else 1.0
+            total += weight * weight
+        found[row] = np.sqrt(total)
+    return found
 
 
 @kernel
@@ -157,66 +209,3 @@ def _entries(matrix: Rows, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     for place in range(len(rows)):
         found[place] = entry(matrix, rows[place], columns[place])
     return found
-
-
-@kernel
-def _top_products(
-    start: int, stop: int, queries: Rows, postings: Rows, width: int, count: int, budget: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    most = (stop - start) * count
-    rows, columns = np.empty(most, np.int32), np.empty(most, np.int32)
-    products, sums = np.empty(most, np.float32), np.zeros(width, np.float32)
-    touched, filled = np.empty(budget + 1, np.int32), 0
-    for row in range(start, stop):
-        first = queries.offsets[row]
-        features = queries.columns[first : queries.offsets[row + 1]]
-        lengths = postings.offsets[features + 1] - postings.offsets[features]
-        spent = seen = kept = 0
-        for place in np.argsort(lengths, kind="mergesort"):
-            spent += lengths[place]
-            if spent > budget:
-                break
-            feature, weight = features[place], queries.weights[first + place]
-            for posting in range(postings.offsets[feature], postings.offsets[feature + 1]):
-                column = postings.columns[posting]
-                touched[seen] = column
-                seen += sums[column] == 0
-                sums[column] += weight * postings.weights[posting]
-        for column in touched[:seen]:
-            product, sums[column] = sums[column], 0
-            if product <= 0 or (kept == count and product <= products[filled + kept - 1]):
-                continue
-            kept = min(kept + 1, count)
-            slot = filled + kept - 1
-            while slot > filled and products[slot - 1] < product:
-                products[slot], columns[slot] = products[slot - 1], columns[slot - 1]
-                slot -= 1
-            products[slot], columns[slot] = product, column
-        rows[filled : filled + kept] = row
-        filled += kept
-    return rows[:filled], columns[:filled], products[:filled]
-
-
-@kernel
-def _overlaps(
-    left: Rows, right: Rows, width: int, rows: np.ndarray, others: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Fastest if equal `rows` stand together."""
-    found = np.zeros((3, len(rows)), np.float32)
-    spread = np.zeros(width, np.float32)
-    for pair in range(len(rows)):
-        row, other = rows[pair], others[pair]
-        if pair == 0 or row != rows[pair - 1]:
-            for place in range(left.offsets[row], left.offsets[row + 1]):
-                spread[left.columns[place]] = left.weights[place]
-        product = own = theirs = np.float32(0)
-        for place in range(right.offsets[other], right.offsets[other + 1]):
-            mine, weight = spread[right.columns[place]], right.weights[place]
-            product += mine * weight
-            own += mine * mine
-            theirs += weight * weight * np.float32(mine != 0)
-        found[0, pair], found[1, pair], found[2, pair] = product, own, theirs
-        if pair + 1 == len(rows) or row != rows[pair + 1]:
-            for place in range(left.offsets[row], left.offsets[row + 1]):
-                spread[left.columns[place]] = 0
-    return found[0], found[1], found[2]

@@ -1,83 +1,152 @@
 """Both graphs' values as TF-IDF vectors over several kinds of token."""
 
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from dist_ea.compiled import kernel
 from dist_ea.graph import TEXT
+from dist_ea.matching.products import products
+from dist_ea.matching.sharing import in_threads
 from dist_ea.matching.side import Side
-from dist_ea.matching.sparse import matrix_of, norms, scaled, unit_rows
+from dist_ea.matching.sparse import ONES, Rows, narrowed, norms
 from dist_ea.matching.spelling import is_often_han, respelled, sounds
+from dist_ea.matching.views import Computed
 
 _ALPHABET = b"^abcdefghijklmnopqrstuvwxyz0123456789"
+_MOST_TOKENS = 512
+
+# Where each text's tokens start, and the tokens.
+_Listed = tuple[np.ndarray, pa.Array]
+
+
+@dataclass(frozen=True)
+class TokenVectors:
+    """A unit vector for each value: its tokens' `weights`, times its own scale."""
+
+    tokens: Rows
+    weights: np.ndarray
+    scales: np.ndarray
+
+    def view(self, held: sparse.csr_array) -> Computed:
+        """Unit vectors of the entities that so hold the values."""
+        return Computed(partial(self._sums, held), (held.shape[0], self.tokens.width))
+
+    def _sums(self, held: sparse.csr_array, entities: np.ndarray) -> sparse.csr_array:
+        rows = held[entities]
+        rows.data *= self.scales[rows.indices]
+        return products(rows, self.tokens, _MOST_TOKENS, columns=self.weights, is_unit=True)
 
 
 class Tokens:
     """Values that are the same are one row. `facts` are the sides' facts over those rows."""
 
     def __init__(self, sides: tuple[Side, Side]) -> None:
-        keeps_han = all(is_often_han(side.values) for side in sides)
-        source, target = (respelled(side.values, side.facts, keeps_han) for side in sides)
-        rows = np.asarray(
-            pa.concat_arrays([source.exact, target.exact]).dictionary_encode().indices
-        )
-        _, first = np.unique(rows, return_index=True)
-        self.texts = pa.concat_arrays([source.plain, target.plain]).take(first)
-        self.numbers = np.concatenate([source.numbers, target.numbers])[first]
-        self.facts = [
-            np.column_stack([side.facts[:, :2], own[side.facts[:, 2]]])
-            for side, own in zip(sides, np.split(rows, [len(sides[0].values)]), strict=True)
-        ]
-        holders = [np.bincount(facts[:, 2], minlength=len(self.texts)) for facts in self.facts]
-        self.holders = np.maximum(np.maximum(*holders), 1)
-        self._uses, self._entities = holders[0] + holders[1], len(sides[0]) + len(sides[1])
+        texts, self.numbers, self.facts = _distinct_values(sides)
+        self.count = len(texts)
+        holders = [np.bincount(facts[:, 2], minlength=self.count) for facts in self.facts]
+        self.holders = np.maximum(np.maximum(*holders), 1).astype(np.int32)
+        uses, entities = holders[0] + holders[1], len(sides[0]) + len(sides[1])
         # Values that differ only in accents or punctuation are as common as all of them together.
-        alike = np.asarray(self.texts.dictionary_encode().indices)
+        alike = np.asarray(texts.dictionary_encode().indices)
         namesakes = np.maximum(*(np.bincount(alike, counts)[alike] for counts in holders))
-        namesakes = np.maximum(namesakes, 1)
-        self.rarity = (np.log1p(self._entities / namesakes) / np.log1p(self._entities)) ** 2
+        rarity = (np.log1p(entities / np.maximum(namesakes, 1)) / np.log1p(entities)) ** 2
+        self.rarity = rarity.astype(np.float32)
 
-        joined = pc.replace_substring(self.texts, " ", "")
-        words = self._weighted(_words(self.texts))
-        self.information = norms(words)
-        self.vectors = {
-            "letters": unit_rows(self._weighted(_grams(joined, 3))),
-            "stretches": unit_rows(self._weighted(_grams(joined, 5))),
-            "sounds": unit_rows(self._weighted(_grams(sounds(self.texts), 3))),
-            "words": unit_rows(words),
-            "digits": unit_rows(
-                self._weighted(_words(pc.replace_substring_regex(self.texts, r"\D+", " ")))
-            ),
-            "values": sparse.eye_array(len(self.texts), dtype=np.float32, format="csr"),
+        joined = pc.replace_substring(texts, " ", "")
+        kinds = {
+            "sounds": lambda: _grams(sounds(texts), 3),
+            "stretches": lambda: _grams(joined, 5),
+            "letters": lambda: _grams(joined, 3),
+            "words": lambda: _words(texts),
+            "digits": lambda: _words(pc.replace_substring_regex(texts, r"\D+", " ")),
         }
+        found = in_threads(lambda name: _weighted(kinds[name](), uses, entities), list(kinds))
+        self.vectors = dict(zip(kinds, found, strict=True))
+        self.information = norms(self.vectors["words"].tokens, self.vectors["words"].weights)
 
-    def _weighted(self, counts: sparse.csr_array) -> sparse.csr_array:
-        present = counts.sign()
-        return scaled(present, columns=np.log1p(self._entities / (self._uses @ present + 1)))
+
+def _distinct_values(sides: tuple[Side, Side]) -> tuple[pa.Array, np.ndarray, list[np.ndarray]]:
+    keeps_han = all(is_often_han(side.values) for side in sides)
+    source, target = in_threads(lambda side: respelled(side.values, side.facts, keeps_han), sides)
+    rows = np.asarray(pa.concat_arrays([source.exact, target.exact]).dictionary_encode().indices)
+    _, first = np.unique(rows, return_index=True)
+    # Targets are read in no order, so the values of each had best lie together.
+    held = rows[len(source.exact) :][sides[1].facts[:, 2]], rows[sides[0].facts[:, 2]]
+    renumbered = pa.array(np.concatenate(held)).dictionary_encode()
+    first = first[np.asarray(renumbered.dictionary)]
+    values = np.split(np.asarray(renumbered.indices), [len(held[0])])[::-1]
+    return (
+        pa.concat_arrays([source.plain, target.plain]).take(first),
+        np.concatenate([source.numbers, target.numbers])[first],
+        [
+            np.column_stack([side.facts[:, :2], own])
+            for side, own in zip(sides, values, strict=True)
+        ],
+    )
 
 
-def _words(texts: pa.Array) -> sparse.csr_array:
+def _weighted(listed: _Listed, uses: np.ndarray, entities: int) -> TokenVectors:
+    offsets, numbered = listed[0].astype(np.int64), listed[1].dictionary_encode()
+    del listed
+    columns, width = np.array(numbered.indices), len(numbered.dictionary)
+    del numbered
+    token_uses = _drop_repeats(offsets, columns, uses, width)
+    tokens = Rows(narrowed(offsets), columns[: offsets[-1]], ONES, width)
+    weights = np.log1p(entities / (token_uses + 1)).astype(np.float32)
+    return TokenVectors(tokens, weights, 1 / np.maximum(norms(tokens, weights), 1e-9))
+
+
+def _words(texts: pa.Array) -> _Listed:
     lists = pc.ascii_split_whitespace(texts)
     words = lists.flatten()
     is_word = np.asarray(pc.not_equal(words, ""))
-    distinct = words.filter(is_word).dictionary_encode()
-    rows = np.asarray(pc.list_parent_indices(lists))[is_word]
-    return matrix_of(rows, np.asarray(distinct.indices), 1, (len(texts), len(distinct.dictionary)))
+    return np.append(0, is_word.cumsum())[np.asarray(lists.offsets)], words.filter(is_word)
 
 
-def _grams(texts: pa.Array, size: int) -> sparse.csr_array:
+def _grams(texts: pa.Array, size: int) -> _Listed:
     """Each run of `size` characters, counting a mark at either end."""
     mark, nothing = pa.scalar("^", TEXT), pa.scalar("", TEXT)
     marked = pc.binary_join_element_wise(mark, texts, mark, nothing)
-    rows = np.repeat(np.arange(len(texts), dtype=np.int32), pc.binary_length(marked))
-    codes = np.zeros(256, dtype=np.int32)
+    lengths = np.array(pc.binary_length(marked))
+    codes = np.zeros(256, dtype=np.uint8)
     codes[list(_ALPHABET)] = np.arange(len(_ALPHABET))
-    letters = codes[np.frombuffer(marked.buffers()[2] or b"", np.uint8, len(rows))]
-    starts = np.flatnonzero(rows[: 1 - size] == rows[size - 1 :])
-    keys = np.zeros(len(starts), dtype=np.int32)
-    for step in range(size):
-        keys = keys * len(_ALPHABET) + letters[starts + step]
-    distinct = pa.array(keys).dictionary_encode()
-    shape = (len(texts), len(distinct.dictionary))
-    return matrix_of(rows[starts], np.asarray(distinct.indices), 1, shape)
+    letters = codes[np.frombuffer(marked.buffers()[2] or b"", np.uint8, lengths.sum())]
+    offsets = np.append(0, np.maximum(lengths - size + 1, 0).cumsum())
+    return offsets, pa.array(_runs(letters, lengths, size, len(_ALPHABET), offsets[-1]))
+
+
+@kernel
+def _runs(letters: np.ndarray, lengths: np.ndarray, size: int, base: int, count: int) -> np.ndarray:
+    keys, filled, start = np.empty(count, np.int32), 0, 0
+    for length in lengths:
+        for first in range(start, start + length - size + 1):
+            key = 0
+            for place in range(first, first + size):
+                key = key * base + letters[place]
+            keys[filled] = key
+            filled += 1
+        start += length
+    return keys
+
+
+@kernel
+def _drop_repeats(
+    offsets: np.ndarray, columns: np.ndarray, uses: np.ndarray, width: int
+) -> np.ndarray:
+    """Within each row, in place. Returns the `uses` of each column's rows, summed."""
+    totals, last_row = np.zeros(width, np.int64), np.full(width, -1, np.int32)
+    filled = start = 0
+    for row in range(len(uses)):
+        for place in range(start, offsets[row + 1]):
+            column = columns[place]
+            if last_row[column] != row:
+                last_row[column], columns[filled] = row, column
+                totals[column] += uses[row]
+                filled += 1
+        start, offsets[row + 1] = offsets[row + 1], filled
+    return totals

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dist_ea.compiled import kernel
-from dist_ea.matching.pairs import Features, Pairs
-from dist_ea.matching.sparse import Rows, entry, in_threads, places_in_groups
+from dist_ea.compiled import inner_kernel, kernel, prefetch
+from dist_ea.matching.columns import Stored
+from dist_ea.matching.pairs import Pairs
+from dist_ea.matching.sparse import Rows, entry, places_in_groups, prefetch_row
 from dist_ea.matching.tokens import Tokens
 
 _MOST_FACTS = 24
@@ -32,7 +33,8 @@ class Facts(NamedTuple):
 
 class Values(NamedTuple):
     letters: Rows
-    width: int
+    weights: np.ndarray
+    scales: np.ndarray
     numbers: np.ndarray
     rarity: np.ndarray
     synonyms: Rows
@@ -40,47 +42,42 @@ class Values(NamedTuple):
 
 class ValuePairs:
     def __init__(self, tokens: Tokens, sizes: tuple[int, int]) -> None:
-        self._facts = []
-        for facts, size in zip(tokens.facts, sizes, strict=True):
-            rarity = tokens.rarity[facts[:, 2]]
-            # One attribute with many values must not crowd out the others.
-            turn = places_in_groups(facts[:, 0].astype(np.int64) << 32 | facts[:, 1], rarity)
-            keep = places_in_groups(facts[:, 0], rarity / (1 + turn)) < _MOST_FACTS
-            entities, attributes, values = np.ascontiguousarray(facts[keep].T, np.int32)
-            offsets = np.searchsorted(entities, np.arange(size + 1))
-            self._facts.append(Facts(offsets, attributes, values))
-        self._tokens = tokens
-        self.synonyms = sparse.csr_array((len(tokens.texts), len(tokens.texts)))
+        self._facts = [
+            _rarest(facts, tokens.rarity, size)
+            for facts, size in zip(tokens.facts, sizes, strict=True)
+        ]
+        self._letters = tokens.vectors["letters"]
+        self._numbers, self._rarity = tokens.numbers, tokens.rarity
+        self.synonyms = sparse.csr_array((tokens.count, tokens.count), dtype=np.float32)
 
     def compared(
         self, pairs: Pairs, wanted: sparse.csr_array | None
-    ) -> tuple[Features, list[np.ndarray]]:
+    ) -> tuple[Stored, list[np.ndarray]]:
         """Summaries, and rows of (pair, source attribute, target attribute, best similarity).
 
         The rows cover the `wanted` attributes, or all.
         """
-        letters = self._tokens.vectors["letters"]
-        self.synonyms.sort_indices()
-        tokens, (left, right) = self._tokens, self._facts
+        letters, synonyms, (left, right) = self._letters, Rows.of(self.synonyms), self._facts
         values = Values(
-            Rows.of(letters),
-            letters.shape[1],
-            tokens.numbers,
-            tokens.rarity,
-            Rows.of(self.synonyms),
+            letters.tokens, letters.weights, letters.scales, self._numbers, self._rarity, synonyms
         )
-        choice = (wanted is None, Rows.of(letters if wanted is None else wanted))
-        summaries, rows, similarities = in_threads(
-            lambda part: _compare(part.start, part.stop, *pairs.ends, left, right, values, *choice),
-            len(pairs),
-        )
+        choice = (wanted is None, synonyms if wanted is None else Rows.of(wanted))
+        summaries, rows, similarities = _compare(*pairs.ends, left, right, values, *choice)
         return dict(zip(_SUMMARIES, summaries.T, strict=True)), [*rows.T, similarities]
+
+
+def _rarest(facts: np.ndarray, rarity: np.ndarray, size: int) -> Facts:
+    keep = (np.bincount(facts[:, 0]) <= _MOST_FACTS)[facts[:, 0]]
+    entities, attributes, values = facts[~keep].T
+    # One attribute with many values must not crowd out the others.
+    turn = places_in_groups(entities.astype(np.int64) << 32 | attributes, rarity[values])
+    keep[~keep] = places_in_groups(entities, rarity[values] / (1 + turn)) < _MOST_FACTS
+    entities, attributes, values = (column[keep] for column in facts.T)
+    return Facts(np.searchsorted(entities, np.arange(size + 1)), attributes, values)
 
 
 @kernel
 def _compare(
-    start: int,
-    stop: int,
     sources: np.ndarray,
     targets: np.ndarray,
     left: Facts,
@@ -89,65 +86,92 @@ def _compare(
     wants_all: bool,
     wanted: Rows,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    letters, width, numbers, rarity, synonyms = values
-    summaries = np.zeros((stop - start, len(_SUMMARIES)), np.float32)
+    letters, weights, scales, numbers, rarity, synonyms = values
+    summaries = np.zeros((len(sources), len(_SUMMARIES)), np.float32)
     found, similarities = [], []
-    spread = np.zeros((width, _MOST_FACTS), np.float32)
-    holds = np.zeros(width, np.bool_)
+    spread = np.zeros((letters.width, _MOST_FACTS), np.float32)
+    holds = np.zeros(letters.width, np.bool_)
     alike = np.empty((_MOST_FACTS, _MOST_FACTS), np.float32)
-    for pair in range(start, stop):
+    for pair in range(len(sources)):
         source, target = sources[pair], targets[pair]
+        _fetch_ahead(targets, pair, right, values)
         own = slice(left.offsets[source], left.offsets[source + 1])
         other = slice(right.offsets[target], right.offsets[target + 1])
         mine, theirs = left.values[own], right.values[other]
-        if pair == start or source != sources[pair - 1]:
-            _spread(mine, letters, spread, holds, True)
+        attributes, counterparts = left.attributes[own], right.attributes[other]
+        if pair == 0 or source != sources[pair - 1]:
+            _spread(mine, letters, weights, spread, holds, True)
         for row, value in enumerate(theirs):
-            alike[row, : len(mine)] = 0
+            for column in range(len(mine)):
+                alike[row, column] = 0
             for place in range(letters.offsets[value], letters.offsets[value + 1]):
                 gram = letters.columns[place]
                 if holds[gram]:
                     for column in range(len(mine)):
-                        alike[row, column] += letters.weights[place] * spread[gram, column]
+                        alike[row, column] += spread[gram, column]
             for column, known in enumerate(mine):
-                alike[row, column] = 1 if known == value else min(alike[row, column], _NOT_QUITE)
-        _summarise(alike, mine, theirs, numbers, rarity, summaries[pair - start])
-        for row, value in enumerate(theirs):
-            for column, known in enumerate(mine):
-                if not np.isnan(numbers[value] + numbers[known]):
-                    alike[row, column] = _closeness(numbers[value], numbers[known])
-                else:
-                    alike[row, column] = max(alike[row, column], entry(synonyms, known, value))
+                cosine = alike[row, column] * scales[known] * scales[value]
+                alike[row, column] = 1 if known == value else min(cosine, _NOT_QUITE)
+        _summarise(alike, mine, theirs, numbers, rarity, summaries[pair])
         first = 0
         while first < len(mine):
-            attribute, last = _run(left.attributes[own], first)
+            attribute, last = _run(attributes, first)
             top = 0
             while top < len(theirs):
-                counterpart, bottom = _run(right.attributes[other], top)
+                counterpart, bottom = _run(counterparts, top)
                 if wants_all or entry(wanted, attribute, counterpart):
+                    best = 0.0
+                    for row in range(top, bottom):
+                        for column in range(first, last):
+                            known, value = mine[column], theirs[row]
+                            if np.isnan(numbers[value] + numbers[known]):
+                                best = max(best, alike[row, column], entry(synonyms, known, value))
+                            else:
+                                best = max(best, _closeness(numbers[value], numbers[known]))
                     found.append((pair, attribute, counterpart))
-                    similarities.append(alike[top:bottom, first:last].max())
+                    similarities.append(best)
                 top = bottom
             first = last
-        if pair + 1 == stop or source != sources[pair + 1]:
-            _spread(mine, letters, spread, holds, False)
-    rows = np.empty((len(found), 3), np.int64)
+        if pair + 1 == len(sources) or source != sources[pair + 1]:
+            _spread(mine, letters, weights, spread, holds, False)
+    rows = np.empty((len(found), 3), np.int32)
     for row in range(len(found)):
         rows[row, 0], rows[row, 1], rows[row, 2] = found[row]
     return summaries, rows, np.array(similarities, np.float32)
 
 
-@kernel
+@inner_kernel
+def _fetch_ahead(targets: np.ndarray, pair: int, facts: Facts, values: Values) -> None:
+    """Each step needs what the one before it fetched, for a pair that is now closer."""
+    if pair + 4 < len(targets):
+        prefetch(facts.offsets, targets[pair + 4])
+        prefetch(facts.values, facts.offsets[targets[pair + 3]])
+        prefetch(facts.attributes, facts.offsets[targets[pair + 3]])
+        for place in range(facts.offsets[targets[pair + 2]], facts.offsets[targets[pair + 2] + 1]):
+            prefetch(values.letters.offsets, facts.values[place])
+            prefetch(values.scales, facts.values[place])
+            prefetch(values.numbers, facts.values[place])
+            prefetch(values.rarity, facts.values[place])
+        for place in range(facts.offsets[targets[pair + 1]], facts.offsets[targets[pair + 1] + 1]):
+            prefetch_row(values.letters, facts.values[place])
+
+
+@inner_kernel
 def _spread(
-    values: np.ndarray, letters: Rows, spread: np.ndarray, holds: np.ndarray, is_on: bool
+    values: np.ndarray,
+    letters: Rows,
+    weights: np.ndarray,
+    spread: np.ndarray,
+    holds: np.ndarray,
+    is_on: bool,
 ) -> None:
     for column, value in enumerate(values):
         for place in range(letters.offsets[value], letters.offsets[value + 1]):
-            spread[letters.columns[place], column] = letters.weights[place] * is_on
-            holds[letters.columns[place]] = is_on
+            gram = letters.columns[place]
+            spread[gram, column], holds[gram] = weights[gram] ** 2 * is_on, is_on
 
 
-@kernel
+@inner_kernel
 def _summarise(
     alike: np.ndarray,
     mine: np.ndarray,
@@ -184,7 +208,7 @@ def _summarise(
     out[4], out[5] = np.log1p(rare), np.log1p(equal)
 
 
-@kernel
+@inner_kernel
 def _closeness(one: float, other: float) -> float:
     """1 if equal; otherwise it grows with the leading digits that agree, and stays under 0.95."""
     if one == other:
@@ -193,7 +217,7 @@ def _closeness(one: float, other: float) -> float:
     return min(0.95, max(0.0, -np.log10(gap) / 4.5))
 
 
-@kernel
+@inner_kernel
 def _run(ordered: np.ndarray, start: int) -> tuple[int, int]:
     """The item at `start`, and where its repeats end."""
     stop = start + 1

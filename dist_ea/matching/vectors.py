@@ -6,17 +6,18 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from dist_ea.compiled import kernel
-from dist_ea.matching.pairs import Features, Found, Pairs
-from dist_ea.matching.sparse import in_threads
+from dist_ea.matching.columns import Stored, halved, widened
+from dist_ea.matching.pairs import Found, Pairs
+from dist_ea.matching.sharing import shards_of
 from dist_ea.retrieval.torch_index import top_products
 
 _CANDIDATES = 5
+_VECTORS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
 class Vectors:
-    """Unit vectors for some entities of each side."""
+    """Unit vectors in float16, for some entities of each side."""
 
     rows: Found  # each entity's row, or -1
     vectors: tuple[np.ndarray, np.ndarray]
@@ -30,43 +31,51 @@ class Vectors:
         entities = [np.flatnonzero(np.diff(side.indptr)) for side in held]
         rows, vectors = [], []
         for side, chosen in zip(held, entities, strict=True):
-            sums = unit(side[chosen] @ value_vectors.astype(np.float32))
-            vectors.append(unit(sums - sums.sum(axis=0) / (len(sums) + 10)))
-            rows.append(np.full(side.shape[0], -1))
+            vectors.append(_centred_sums(side[chosen], value_vectors))
+            rows.append(np.full(side.shape[0], -1, dtype=np.int32))
             rows[-1][chosen] = np.arange(len(chosen))
         candidates = []
         for side, other in ((0, 1), (1, 0)):
-            queries, offered = (torch.from_numpy(vectors[i]).to(device) for i in (side, other))
+            queries, offered = (
+                torch.from_numpy(vectors[i]).to(device).float() for i in (side, other)
+            )
             best = top_products(queries, offered, _CANDIDATES)[1].cpu().numpy()
             ends = np.repeat(entities[side], best.shape[1]), entities[other][best.ravel()]
             candidates.append((ends[side], ends[other]))
         return cls((rows[0], rows[1]), (vectors[0], vectors[1]), candidates)
 
-    def features(self, pairs: Pairs, name: str) -> Features:
+    def described(self, name: str, pairs: Pairs) -> Stored:
         left, right = self.rows[0][pairs.sources], self.rows[1][pairs.targets]
-        return {
-            name: cosines(self.vectors, left, right),
-            f"has {name}": ((left >= 0) & (right >= 0)).astype(np.float32),
-        }
+        is_known, found = (left >= 0) & (right >= 0), np.zeros(len(pairs), dtype=np.float32)
+        found[is_known] = cosines(self.vectors, left[is_known], right[is_known])
+        return {name: found, f"has {name}": is_known}
 
 
 def cosines(
     vectors: tuple[np.ndarray, np.ndarray], rows: np.ndarray, others: np.ndarray
 ) -> np.ndarray:
-    rows, others = rows.astype(np.int32, copy=False), others.astype(np.int32, copy=False)
-    return in_threads(lambda part: (_cosines(*vectors, rows[part], others[part]),), len(rows))[0]
+    found = np.empty(len(rows), dtype=np.float32)
+    for shard in shards_of(len(rows), _VECTORS_AT_ONCE):
+        left, right = vectors[0].take(rows[shard], axis=0), vectors[1].take(others[shard], axis=0)
+        found[shard] = np.einsum("ij,ij->i", widened(left), widened(right))
+    return found
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-9)[:, None]
 
 
-@kernel
-def _cosines(
-    left: np.ndarray, right: np.ndarray, rows: np.ndarray, others: np.ndarray
-) -> np.ndarray:
-    cosines = np.zeros(len(rows), np.float32)
-    for pair in range(len(rows)):
-        if rows[pair] >= 0 and others[pair] >= 0:
-            cosines[pair] = np.dot(left[rows[pair]], right[others[pair]])
-    return cosines
+def _centred_sums(held: sparse.csr_array, value_vectors: np.ndarray) -> np.ndarray:
+    """Reads only a few of the values' vectors at a time."""
+    vectors = np.empty((held.shape[0], value_vectors.shape[1]), dtype=np.float16)
+    shards, total = shards_of(len(vectors), _VECTORS_AT_ONCE), np.zeros(vectors.shape[1])
+    for shard in shards:
+        rows = held[shard]
+        values, places = np.unique(rows.indices, return_inverse=True)
+        rows = sparse.csr_array((rows.data, places, rows.indptr), (rows.shape[0], len(values)))
+        sums = unit(rows @ widened(np.asarray(value_vectors[values])))
+        vectors[shard] = halved(sums)
+        total += sums.sum(axis=0)
+    for shard in shards:
+        vectors[shard] = halved(unit(widened(vectors[shard]) - total / (len(vectors) + 10)))
+    return vectors

@@ -27,6 +27,8 @@ def trim_heap() -> None:
 
 def release_freed_memory() -> None:
     trim_heap()
+    if arrow := sys.modules.get("pyarrow"):
+        arrow.default_memory_pool().release_unused()
     # torch keeps what it once had of a GPU, from faiss and from Ray's actors alike.
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()

@@ -1,0 +1,158 @@
+"""Products of sparse rows. Sums gather in small hash tables, however wide the rows are."""
+
+import numpy as np
+from scipy import sparse
+
+from dist_ea.compiled import inner_kernel, kernel
+from dist_ea.matching.sparse import ONES, Rows, copy_strongest, empty_rows, prefetch_row
+
+_UNLIMITED = 2**31 - 1
+_VACANT = -1
+_SLOTS_PER_KEY = 8
+_AHEAD = 8
+
+
+def products(
+    left: sparse.csr_array,
+    right: sparse.csr_array | Rows,
+    count: int = _UNLIMITED,
+    budget: int = _UNLIMITED,
+    columns: np.ndarray = ONES,
+    is_unit: bool = False,
+) -> sparse.csr_array:
+    """The `count` largest entries in each row of `left @ right * columns`, in no order.
+
+    A row reads the shortest rows of `right` first and stops at `budget` entries, so a feature that
+    everyone has costs nothing.
+    """
+    right = right if isinstance(right, Rows) else Rows.of(right)
+    return _products(Rows.of(left), right, count, budget, columns, is_unit).matrix()
+
+
+def overlaps(
+    left: sparse.csr_array, right: sparse.csr_array, rows: np.ndarray, others: np.ndarray
+) -> np.ndarray:
+    """For each pair of rows: their product, and each one's squared weight on shared columns."""
+    rows, others = (np.ascontiguousarray(ends, np.int32) for ends in (rows, others))
+    return _overlaps(Rows.of(left), Rows.of(right), rows, others)
+
+
+@inner_kernel
+def _mask_for(keys: int) -> int:
+    size = 16
+    while size < _SLOTS_PER_KEY * keys:
+        size *= 2
+    return size - 1
+
+
+@inner_kernel
+def _slot(keys: np.ndarray, mask: int, key: int) -> int:
+    """The one that holds the key, or else a vacant one. Unsigned, as that indexes faster."""
+    slot = np.uint64((key * 0x9E3779B1 >> 15) & mask)
+    while (keys[slot] != _VACANT) & (keys[slot] != key):
+        slot = (slot + np.uint64(1)) & np.uint64(mask)
+    return slot  # type: ignore[return-value]
+
+
+@kernel
+def _lengths_read(left: Rows, right: Rows, budget: int) -> tuple[np.ndarray, np.ndarray]:
+    """How much of `right` each entry of `left` reads, all of a row or none; and each row of it."""
+    lengths = np.empty(len(left.columns), np.int64)
+    for place, feature in enumerate(left.columns):
+        length = right.offsets[feature + 1] - right.offsets[feature]
+        lengths[place] = length if length <= budget else 0
+    totals = np.zeros(len(left.offsets) - 1, np.int64)
+    for row in range(len(totals)):
+        own = lengths[left.offsets[row] : left.offsets[row + 1]]
+        totals[row] = own.sum()
+        if totals[row] > budget:
+            # Bisects for the greatest length up to which all fit.
+            fits, too_long, spent = 0, budget + 1, 0
+            while too_long - fits > 1:
+                middle, total = (fits + too_long) // 2, 0
+                for place in range(len(own)):
+                    total += own[place] if own[place] <= middle else 0
+                if total <= budget:
+                    fits, spent = middle, total
+                else:
+                    too_long = middle
+            for place in range(len(own)):
+                if own[place] == too_long and spent + too_long <= budget:
+                    spent += too_long
+                else:
+                    own[place] *= own[place] <= fits
+            totals[row] = spent
+    return lengths, totals
+
+
+@kernel
+def _products(
+    left: Rows, right: Rows, count: int, budget: int, scales: np.ndarray, is_unit: bool
+) -> Rows:
+    lengths, totals = _lengths_read(left, right, budget)
+    most = size = 0
+    for total in totals:
+        most, size = max(most, min(total, right.width)), size + min(total, right.width, count)
+    out, heap = empty_rows(len(totals), size, right.width), np.empty(min(count, most), np.float32)
+    keys = np.full(_mask_for(most) + 1, _VACANT, np.int32)
+    sums, slots = np.zeros(len(keys), np.float32), np.empty(most + 1, np.uint32)
+    columns, weights = np.empty(most, np.int32), np.empty(most, np.float32)
+    right_columns, right_weights, filled = right.columns, right.weights, 0
+    for row, total in enumerate(totals):
+        mask, seen, kept = _mask_for(min(total, right.width)), np.uint64(0), 0
+        for place in range(left.offsets[row], left.offsets[row + 1]):
+            if place + _AHEAD < len(lengths) and lengths[place + _AHEAD]:
+                prefetch_row(right, left.columns[place + _AHEAD])
+            if lengths[place]:
+                weight, first = left.weights[place], right.offsets[left.columns[place]]
+                for posting in range(np.uint64(first), np.uint64(first + lengths[place])):
+                    column = right_columns[posting]
+                    slots[seen] = slot = _slot(keys, mask, column)
+                    seen += np.uint64(keys[slot] == _VACANT)
+                    keys[slot] = column
+                    sums[slot] += weight * right_weights[posting] if len(right_weights) else weight
+        for slot in slots[:seen]:
+            columns[kept] = keys[slot]
+            weights[kept] = sums[slot] * scales[keys[slot]] if len(scales) else sums[slot]
+            kept += sums[slot] > 0
+            keys[slot], sums[slot] = _VACANT, 0
+        start, filled = filled, copy_strongest(columns[:kept], weights[:kept], heap, out, filled)
+        out.offsets[row + 1] = filled
+        if is_unit:
+            own, squares = out.weights[start:filled], 0.0
+            for weight in own:
+                squares += weight * weight
+            scale = np.float32(1 / max(np.sqrt(squares), 1e-9))
+            for place in range(len(own)):
+                own[place] *= scale
+    return Rows(out.offsets, out.columns[:filled], out.weights[:filled], out.width)
+
+
+@kernel
+def _overlaps(left: Rows, right: Rows, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Fastest if equal `rows` stand together."""
+    found, most, mask, seen = np.zeros((3, len(rows)), np.float32), 0, 0, 0
+    for row in rows:
+        most = max(most, left.offsets[row + 1] - left.offsets[row])
+    keys = np.full(_mask_for(4 * most) + 1, _VACANT, np.int32)
+    spread, slots = np.zeros(len(keys), np.float32), np.empty(most, np.uint32)
+    columns, weights = right.columns, right.weights
+    for pair in range(len(rows)):
+        row, other = rows[pair], others[pair]
+        prefetch_row(right, others[min(pair + 2, len(rows) - 1)])
+        if pair == 0 or row != rows[pair - 1]:
+            for place in range(seen):
+                keys[slots[place]], spread[slots[place]] = _VACANT, 0
+            first, seen = left.offsets[row], left.offsets[row + 1] - left.offsets[row]
+            mask = _mask_for(4 * seen)
+            for place in range(seen):
+                slots[place] = slot = _slot(keys, mask, left.columns[first + place])
+                keys[slot], spread[slot] = left.columns[first + place], left.weights[first + place]
+        product = own = theirs = np.float32(0)
+        for place in range(np.uint64(right.offsets[other]), np.uint64(right.offsets[other + 1])):
+            mine, weight = spread[_slot(keys, mask, columns[place])], weights[place]
+            product += mine * weight
+            own += mine * mine
+            theirs += weight * weight * np.float32(mine != 0)
+        found[0, pair], found[1, pair], found[2, pair] = product, own, theirs
+    return found

@@ -1,19 +1,45 @@
 """How every Numba kernel is compiled: once for all runs, and free to run in threads."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
-from llvmlite import ir
+import numpy as np
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 kernel = numba.njit(nogil=True, cache=True)
 # For what a kernel calls in a loop. A real call counts a reference to each array, atomically.
 inner_kernel = numba.njit(nogil=True, cache=True, forceinline=True, error_model="numpy")
 
 
+def pure_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Gets its arrays read-only, as a Ray actor does. Each mix would be compiled anew."""
+    compiled: Any = kernel(function)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        return compiled(*map(_read_only, arguments))
+
+    return call  # type: ignore[return-value]
+
+
+def _read_only(argument: Any) -> Any:
+    if isinstance(argument, tuple):
+        return type(argument)(*map(_read_only, argument))
+    if isinstance(argument, np.ndarray):
+        argument = argument.view()
+        argument.flags.writeable = False
+    return argument
+
+
 @intrinsic
-def prefetch(_: Any, array: Any, place: Any) -> Any:
+def _prefetch(_: Any, array: Any, place: Any) -> Any:
     """Has the processor fetch `array[place]` into its cache, without waiting for it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -25,3 +51,6 @@ def prefetch(_: Any, array: Any, place: Any) -> Any:
         builder.call(hint, [address, for_reading, to_keep, as_data])
 
     return numba.void(array, place), generate
+
+
+prefetch = cast(Callable[[np.ndarray, int], None], _prefetch)

@@ -1,6 +1,7 @@
 """The default matcher, through the commands that users run."""
 
 import json
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -8,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import torch
 from helpers import (
     DEVICES,
     ROOT,
@@ -30,9 +32,12 @@ from dist_ea.generation import generate
 from dist_ea.generation.recipe import Recipe
 from dist_ea.generation.writing import write_pair
 from dist_ea.graph import Graph, Problem, positions
+from dist_ea.matching import evidence, sharing
 from dist_ea.matching.collective import CollectiveMatcher
 from dist_ea.matching.decision import decide
 from dist_ea.matching.scorer import Scorer
+from dist_ea.reading import read_problem
+from dist_ea.runtime.crew import Threads
 
 
 def generated(folder, **knobs):
@@ -85,6 +90,48 @@ def test_the_result_depends_on_neither_row_order_nor_threads(pair, tmp_path):
     assert links_of(one) == links_of(other)
     for name in ("links.tsv", "schema.tsv", "candidates.parquet"):
         assert (one / name).read_bytes() == (again / name).read_bytes()
+
+
+class Faraway:
+    """A crew that gets its work as Ray's actors do: pickled, with read-only arrays."""
+
+    def map(self, work, shards):
+        buffers = []
+        sent = pickle.dumps(work, protocol=5, buffer_callback=buffers.append)
+        work = pickle.loads(sent, buffers=[bytes(buffer.raw()) for buffer in buffers])
+        return reversed([work(shard) for shard in reversed(shards)])
+
+
+def weighed_by(crew, pair, threads=1):
+    problem = read_problem(pair / "source.nt", pair / "target.nt", plain(), pair / "seeds.tsv")
+    before, sizes = torch.get_num_threads(), []
+    torch.set_num_threads(threads)
+    matcher = CollectiveMatcher(
+        problem, CollectiveSettings(), Scorer.load(), on_round=lambda r: sizes.append(len(r.pairs))
+    )
+    matcher.settle(crew)
+    vectors = np.random.default_rng(0).normal(size=(len(matcher.doubtful_values()), 8))
+    matcher.reconsider(vectors.astype(np.float16), torch.device("cpu"), crew)
+    torch.set_num_threads(before)
+    return matcher.finish(crew), sizes
+
+
+def test_any_crew_gives_the_same_bits_and_shards_the_same_links(pair, monkeypatch):
+    whole, _ = weighed_by(Threads(1), pair)
+    monkeypatch.setattr(sharing, "ROWS_AT_ONCE", 900)
+    here, _ = weighed_by(Threads(3), pair, threads=3)
+    there, _ = weighed_by(Faraway(), pair)
+    assert all(map(np.array_equal, vars(here).values(), vars(there).values()))
+    assert np.array_equal(*(decide(found, None, False).links.ends() for found in (whole, here)))
+
+
+def test_with_little_room_each_entity_keeps_its_best_candidates(pair, monkeypatch):
+    roomy, many = weighed_by(Threads(1), pair)
+    monkeypatch.setattr(evidence, "_ROOM_FOR_CANDIDATES", 0)
+    cramped, few = weighed_by(Threads(1), pair)
+    assert few[0] < many[0] / 3
+    links = [{*map(tuple, decide(found, None, False).links.ends())} for found in (roomy, cramped)]
+    assert len(links[0] ^ links[1]) < 0.05 * len(links[0])
 
 
 def test_a_new_threshold_moves_the_cut_without_a_new_search(pair, tmp_path):

@@ -20,8 +20,9 @@ from dist_ea.matching.pairs import Beliefs, Pairs
 from dist_ea.matching.products import overlaps, products
 from dist_ea.matching.relations import Arcs, Meetings
 from dist_ea.matching.side import Side
-from dist_ea.matching.sparse import best_rivals
+from dist_ea.matching.sparse import best_rivals, strongest
 from dist_ea.matching.spelling import respelled
+from dist_ea.matching.views import Index
 
 seeds = st.integers(0, 10**6)
 
@@ -68,6 +69,26 @@ def test_a_search_spends_its_budget_on_the_rarest_features():
     postings[0], postings[1, 7] = 1, 0.1
     best = products(sparse.csr_array(np.ones((1, 2))), sparse.csr_array(postings), 5, budget=99)
     assert best.indices.tolist() == [7]
+
+
+@given(seeds, st.integers(0, 40))
+def test_an_index_reads_the_shortest_lists_that_fit_its_budget(seed, budget):
+    random = np.random.default_rng(seed)
+    queries, rows = random_matrix(random, (4, 9), 0.7), random_matrix(random, (30, 9))
+    offered = random.random(30) < 0.8
+    lists = rows.toarray().T * offered
+    found = Index(rows, np.flatnonzero(offered), budget).nearest(queries, 30).toarray()
+    for query, sums in zip(queries.toarray(), found, strict=True):
+        lengths = np.count_nonzero(lists, axis=1) * (query > 0)
+        order = np.argsort(lengths, kind="stable")
+        read = order[lengths[order].cumsum() <= budget]
+        assert np.allclose(sums, query[read] @ lists[read])
+
+
+@given(st.lists(st.integers(1, 5), min_size=1, max_size=20), st.integers(1, 8))
+def test_the_strongest_entries_are_kept_and_the_first_of_equals(weights, count):
+    kept = strongest(sparse.csr_array(np.array([weights], dtype=np.float32)), count)
+    assert kept.indices.tolist() == sorted(np.argsort(-np.array(weights), kind="stable")[:count])
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), max_size=12))

@@ -33,7 +33,10 @@ class ModelEvidence:
 
 
 class CollectiveMatcher:
-    """Call `settle`; with an encoder, `doubtful_values` and `reconsider`; then `finish`."""
+    """Call `settle`; with an encoder, `doubtful_values` and `reconsider`; then `finish`.
+
+    A crew does the heavy steps, by default this process's threads. The result is the same.
+    """
 
     def __init__(
         self,
@@ -45,7 +48,6 @@ class CollectiveMatcher:
         random_seed: int = 0,
         model: ModelEvidence | None = None,
         on_round: Callable[[Round], None] = lambda _: None,
-        crew: Crew | None = None,
     ) -> None:
         random = np.random.default_rng(random_seed)
         is_holder = holders(problem.source, problem.target)
@@ -57,17 +59,17 @@ class CollectiveMatcher:
         same = self.numbered(same_iris(problem, settings))
         iris = problem.source.entities.take(self.sides[0].originals[same.sources])
         self.evidence = Evidence(self.sides, same, iris, self._seeds)
-        refused, crew = self.numbered(problem.non_matches), crew or Threads(torch.get_num_threads())
-        self._search = Search(self.evidence, scorer, refused, many, crew)
+        self._search = Search(self.evidence, scorer, self.numbered(problem.non_matches), many)
         teachers = None
         if model is not None:
             self.evidence.vectors["model"] = self._vectors_of(model)
             teachers = self.numbered(model.unseen_links)
         self.adaptation = Adaptation.of(self._seeds, teachers, random) if settings.adapt else None
 
-    def settle(self) -> None:
+    def settle(self, crew: Crew | None = None) -> None:
         anchors = self.adaptation.anchors if self.adaptation else self._seeds
-        self._search.run(anchors, is_last=not self.adaptation, on_round=self._observe)
+        crew = crew or Threads(torch.get_num_threads())
+        self._search.run(anchors, crew, is_last=not self.adaptation, on_round=self._observe)
 
     def doubtful_values(self) -> pa.Array:
         if not self.evidence.has_values:
@@ -75,16 +77,18 @@ class CollectiveMatcher:
         texts, self.doubtful = doubtful_values(self.evidence, self._search.beliefs)
         return texts
 
-    def reconsider(self, value_vectors: np.ndarray, device: torch.device) -> None:
+    def reconsider(
+        self, value_vectors: np.ndarray, device: torch.device, crew: Crew | None = None
+    ) -> None:
         self.evidence.vectors["encoder"] = Vectors.of_values(self.doubtful, value_vectors, device)
-        self.settle()
+        self.settle(crew)
 
-    def finish(self) -> ScoredPairs:
+    def finish(self, crew: Crew | None = None) -> ScoredPairs:
         """Every pair that was weighed, with its last probability, in the graphs' own numbers."""
         if self.adaptation:
             self._search.scorer = self.adaptation.taught(self._search.scorer)
             self.adaptation = None
-            self.settle()
+            self.settle(crew)
         found, probabilities = self._search.verdicts()
         sources, targets = (
             side.originals[ends] for side, ends in zip(self.sides, found, strict=True)

@@ -52,7 +52,7 @@ def leads(features: Features, pairs: Pairs) -> Features:
             f"{name}, lead at the target": target,
         }
         if name == "letters":
-            entities = min(np.count_nonzero(~is_absent) for is_absent in pairs.untouched())
+            entities = min(int((~is_absent).sum()) for is_absent in pairs.untouched())
             clear = np.flatnonzero(source.margins(slice(None)) > _CLEAR_LEAD)
             found["clear leads"] = float(
                 np.sum(target.margins(clear) > _CLEAR_LEAD) / max(1, entities)

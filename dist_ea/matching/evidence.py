@@ -154,7 +154,8 @@ def _of_shard(
     pairs: Pairs,
     shard: slice,
 ) -> tuple[Stored, list[Similarities]]:
-    pairs, found, similarities = pairs.where(shard), {}, []
+    found: Stored = {}
+    pairs, similarities = pairs.where(shard), []
     if attributes:
         found, alike = attributes.described(pairs, shard)
         similarities.append(alike)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from dist_ea.compiled import inner_kernel, kernel
+from dist_ea.compiled import inner_kernel, kernel, pure_kernel
 from dist_ea.matching.sparse import ONES, Rows, copy_strongest, empty_rows, prefetch_row
 
 _UNLIMITED = 2**31 - 1
@@ -85,7 +85,7 @@ def _lengths_read(left: Rows, right: Rows, budget: int) -> tuple[np.ndarray, np.
     return lengths, totals
 
 
-@kernel
+@pure_kernel
 def _products(
     left: Rows, right: Rows, count: int, budget: int, scales: np.ndarray, is_unit: bool
 ) -> Rows:
@@ -128,7 +128,7 @@ def _products(
     return Rows(out.offsets, out.columns[:filled], out.weights[:filled], out.width)
 
 
-@kernel
+@pure_kernel
 def _overlaps(left: Rows, right: Rows, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Fastest if equal `rows` stand together."""
     found, most, mask, seen = np.zeros((3, len(rows)), np.float32), 0, 0, 0

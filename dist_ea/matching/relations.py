@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dist_ea.compiled import kernel
+from dist_ea.compiled import pure_kernel
 from dist_ea.graph import distinct_rows
 from dist_ea.matching.columns import Features, Lookup, Stored
 from dist_ea.matching.pairs import Beliefs, Pairs, masses
@@ -252,7 +252,7 @@ def _groups(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return groups.astype(np.int32), sizes.astype(np.float32)[groups]
 
 
-@kernel
+@pure_kernel
 def _meetings(
     sources: np.ndarray,
     targets: np.ndarray,

@@ -43,17 +43,17 @@ class Round:
 class Search:
     """Only the seeds are certain: every other belief is weighed anew in each round."""
 
-    def __init__(
-        self, evidence: Evidence, scorer: Scorer, refused: Pairs, many: bool, crew: Crew
-    ) -> None:
-        self.evidence, self.scorer, self._crew = evidence, scorer, crew
+    def __init__(self, evidence: Evidence, scorer: Scorer, refused: Pairs, many: bool) -> None:
+        self.evidence, self.scorer = evidence, scorer
         self._refused, self._many = refused.matrix(), many
         # Each pair stands only with the last round that scored it.
         self._scored: list[tuple[Pairs, np.ndarray]] = []
         self._carried = refused.where(np.zeros(len(refused), dtype=bool))
         self._guesses = Beliefs(self._carried, np.zeros(0, np.float32), np.zeros(0, np.float32))
 
-    def run(self, seeds: Pairs, is_last: bool, on_round: Callable[[Round], None]) -> None:
+    def run(
+        self, seeds: Pairs, crew: Crew, is_last: bool, on_round: Callable[[Round], None]
+    ) -> None:
         """A further call goes on from the beliefs that the last one reached."""
         self._seeds = seeds
         self._free = seeds.where(np.full(len(seeds), not self._many)).untouched()
@@ -61,7 +61,7 @@ class Search:
         totals = []
         for number in range(MOST_ROUNDS):
             before = self.beliefs.matrix
-            on_round(self._round(from_values=number in _ROUNDS_THAT_SEARCH_VALUES))
+            on_round(self._round(crew, from_values=number in _ROUNDS_THAT_SEARCH_VALUES))
             release_freed_memory()
             totals.append(self.beliefs.matrix.sum())
             scale = totals[-1] - len(seeds) + 0.01 * min(seeds.shape) + 1
@@ -82,20 +82,20 @@ class Search:
         sources, targets, probabilities = map(np.concatenate, zip(*parts, strict=True))
         return (sources, targets), probabilities
 
-    def _round(self, from_values: bool) -> Round:
+    def _round(self, crew: Crew, from_values: bool) -> Round:
         seeds = self._seeds
         self.evidence.learn(self.beliefs, from_values)
         release_freed_memory()
-        pairs = self._proposed(from_values)
+        pairs = self._proposed(crew, from_values)
         self._forget(pairs)
-        features = self.evidence.features(pairs, self._crew)
+        features = self.evidence.features(pairs, crew)
         features |= {
             "duplicates expected": self._many,
             "seed": entries(seeds.matrix(), *pairs.ends) > 0,
         }
         is_leftover = _is_leftover(read(features.pop(CONTRADICTED, 0.0)), features, len(pairs))
         release_freed_memory()
-        probabilities, rivalry = self.scorer.judged(pairs, features, self._crew)
+        probabilities, rivalry = self.scorer.judged(pairs, features, crew)
         probabilities[is_leftover] *= _CHANCE_OF_LEFTOVERS
         probabilities = _discounted(probabilities, len(seeds))
         self._carried = pairs.where(_worth_carrying(pairs, probabilities))
@@ -109,10 +109,10 @@ class Search:
         self.beliefs = self._with_seeds(self._guesses)
         return Round(pairs, features, probabilities, rivalry)
 
-    def _proposed(self, from_values: bool) -> Pairs:
+    def _proposed(self, crew: Crew, from_values: bool) -> Pairs:
         # Whoever has a clear partner stops looking, but can still lose it to one who looks.
         asking = self._free if self._many and from_values else self.beliefs.is_open
-        found = self.evidence.candidates(asking, from_values, self._crew)
+        found = self.evidence.candidates(asking, from_values, crew)
         # The seeds are scored too: they are the rivals that show a weak pair for what it is.
         pairs = Pairs.of([self._seeds.ends, self._carried.ends, *found], self.evidence.shape)
         return pairs.where(entries(self._refused, *pairs.ends) == 0)

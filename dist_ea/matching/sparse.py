@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dist_ea.compiled import inner_kernel, kernel, prefetch
+from dist_ea.compiled import inner_kernel, kernel, prefetch, pure_kernel
 from dist_ea.matching.sharing import in_threads, shards_of
 
 ONES = np.zeros(0, dtype=np.float32)  # in place of weights that are all 1
@@ -141,8 +141,7 @@ def best_rivals(groups: np.ndarray, scores: np.ndarray, floor: float) -> np.ndar
 
 def rivals_among(best: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """`best` are the `best_two` of each row's group."""
-    first, second = best.T
-    return np.where(scores == first, second, first)
+    return np.where(scores == best[:, 0], best[:, 1], best[:, 0])
 
 
 @inner_kernel
@@ -179,7 +178,7 @@ def empty_rows(count: int, size: int, width: int) -> Rows:
     return Rows(offsets, np.empty(size, np.int32), np.empty(size, np.float32), width)
 
 
-@kernel
+@pure_kernel
 def _strongest(matrix: Rows, count: int, size: int) -> Rows:
     out, heap = empty_rows(len(matrix.offsets) - 1, size, matrix.width), np.empty(count, np.float32)
     for row in range(len(matrix.offsets) - 1):
@@ -190,7 +189,7 @@ def _strongest(matrix: Rows, count: int, size: int) -> Rows:
     return out
 
 
-@kernel
+@pure_kernel
 def _norms(matrix: Rows, columns: np.ndarray) -> np.ndarray:
     found = np.empty(len(matrix.offsets) - 1, np.float32)
     for row in range(len(found)):
@@ -203,7 +202,7 @@ def _norms(matrix: Rows, columns: np.ndarray) -> np.ndarray:
     return found
 
 
-@kernel
+@pure_kernel
 def _entries(matrix: Rows, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     found = np.empty(len(rows), np.float32)
     for place in range(len(rows)):

@@ -1,8 +1,11 @@
 """The weigh stage: from the graphs to a probability for each candidate pair."""
 
 import time
+from contextlib import ExitStack
 from functools import cache
 from typing import Any
+
+import numpy as np
 
 from dist_ea.config import Settings
 from dist_ea.features.values import ValueStore
@@ -12,8 +15,9 @@ from dist_ea.matching.schema import schema_table
 from dist_ea.matching.scorer import Scorer
 from dist_ea.matching.search import MOST_ROUNDS, Round
 from dist_ea.matching.verdicts import Verdicts
+from dist_ea.runtime.crew import Crew
 from dist_ea.runtime.executor import Executor
-from dist_ea.store import Embeddings, Neighbours
+from dist_ea.store import Embeddings, Matrix, Neighbours
 from dist_ea.terminal import progress
 from dist_ea.training.split import split_links
 
@@ -28,7 +32,7 @@ def weigh(
     settings: Settings,
     executor: Executor,
 ) -> dict[str, Any]:
-    """The first rank matches; all workers encode."""
+    """The first rank matches, with a crew; all workers encode."""
     record: dict[str, Any] = {"rounds": 0}
     device = executor.hardware.device
 
@@ -48,30 +52,46 @@ def weigh(
             on_round=count,
         )
 
+    @cache
+    def crew() -> Crew:
+        return hired.enter_context(executor.crew())
+
     def finish() -> dict[str, Any]:
         if texts:
             assert values
-            matcher().reconsider(values.vectors(texts), device)
+            matcher().reconsider(values.vectors(texts), device, crew())
         adaptation = matcher().adaptation
-        out.write(matcher().finish(), schema_table(matcher().evidence))
+        out.write(matcher().finish(crew()), schema_table(matcher().evidence))
         return record | {"teaching_links": len(adaptation.teachers) if adaptation else 0}
 
-    with progress("Matching (stops early)", MOST_ROUNDS) as advance:
-        executor.once(lambda: matcher().settle())
-    texts = values and executor.once(lambda: matcher().doubtful_values())
-    if values and texts:
-        start = time.perf_counter()
-        record |= {"values": len(texts), "encoded": values.encode(texts, executor)}
-        record["encoding_seconds"] = round(time.perf_counter() - start, 2)
-    with progress("Matching again (stops early)", 2 * MOST_ROUNDS) as advance:
-        return executor.once(finish)
+    with ExitStack() as hired:
+        with progress("Matching (stops early)", MOST_ROUNDS) as advance:
+            executor.once(lambda: matcher().settle(crew()))
+        texts = values and executor.once(lambda: matcher().doubtful_values())
+        if values and texts:
+            # The encoder's workers need the crew's cores.
+            hired.close()
+            crew.cache_clear()
+            start = time.perf_counter()
+            record |= {"values": len(texts), "encoded": values.encode(texts, executor)}
+            record["encoding_seconds"] = round(time.perf_counter() - start, 2)
+        with progress("Matching again (stops early)", 2 * MOST_ROUNDS) as advance:
+            return executor.once(finish)
 
 
 def _model_evidence(
     problem: Problem, embeddings: Embeddings, neighbours: Neighbours, settings: Settings
 ) -> ModelEvidence:
     return ModelEvidence(
-        (embeddings.source.read(), embeddings.target.read()),
-        neighbours.targets.read()[:, :_CANDIDATES_OF_A_MODEL],
+        (_compact(embeddings.source, np.float16), _compact(embeddings.target, np.float16)),
+        _compact(neighbours.targets, np.int32, _CANDIDATES_OF_A_MODEL),
         unseen_links=split_links(problem, settings)[1],
     )
+
+
+def _compact(matrix: Matrix, dtype: type, most_columns: int | None = None) -> np.ndarray:
+    height, width = matrix.shape
+    rows: np.ndarray = np.empty((height, min(width, most_columns or width)), dtype)
+    for shard in matrix.shards():
+        rows[shard] = matrix.read(shard)[:, :most_columns]
+    return rows

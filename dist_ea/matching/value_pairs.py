@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dist_ea.compiled import inner_kernel, kernel, prefetch
+from dist_ea.compiled import inner_kernel, prefetch, pure_kernel
 from dist_ea.matching.columns import Stored
 from dist_ea.matching.pairs import Pairs
 from dist_ea.matching.sparse import Rows, entry, places_in_groups, prefetch_row
@@ -76,7 +76,7 @@ def _rarest(facts: np.ndarray, rarity: np.ndarray, size: int) -> Facts:
     return Facts(np.searchsorted(entities, np.arange(size + 1)), attributes, values)
 
 
-@kernel
+@pure_kernel
 def _compare(
     sources: np.ndarray,
     targets: np.ndarray,

@@ -9,7 +9,7 @@ from scipy import sparse
 from dist_ea.matching.columns import Stored, halved, widened
 from dist_ea.matching.pairs import Found, Pairs
 from dist_ea.matching.sharing import shards_of
-from dist_ea.retrieval.torch_index import top_products
+from dist_ea.retrieval.nearest import nearest
 
 _CANDIDATES = 5
 _VECTORS_AT_ONCE = 2048
@@ -36,10 +36,8 @@ class Vectors:
             rows[-1][chosen] = np.arange(len(chosen))
         candidates = []
         for side, other in ((0, 1), (1, 0)):
-            queries, offered = (
-                torch.from_numpy(vectors[i]).to(device).float() for i in (side, other)
-            )
-            best = top_products(queries, offered, _CANDIDATES)[1].cpu().numpy()
+            queries, offered = (torch.from_numpy(vectors[i]).to(device) for i in (side, other))
+            best = nearest(queries, offered, _CANDIDATES)[1].cpu().numpy()
             ends = np.repeat(entities[side], best.shape[1]), entities[other][best.ravel()]
             candidates.append((ends[side], ends[other]))
         return cls((rows[0], rows[1]), (vectors[0], vectors[1]), candidates)

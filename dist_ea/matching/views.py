@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +22,7 @@ class Computed:
         return self.rows_of(entities)
 
 
-View = Computed | sparse.csr_array
+View: TypeAlias = Computed | sparse.csr_array
 
 
 def blocks(view: View, entities: np.ndarray) -> Iterator[tuple[np.ndarray, sparse.csr_array]]:

@@ -161,7 +161,7 @@ class Pipeline:
 
         def work(folder: Path) -> Record:
             out = Neighbours(folder)
-            return retrieve(embeddings, out, _NEIGHBOURS, settings, self.executor) or {}
+            return retrieve(embeddings, out, _NEIGHBOURS, settings, self.executor)
 
         settings = self.settings.retrieval
         inputs = (self._stages.result_of(origin), settings.model_dump(exclude={"shard_size"}))

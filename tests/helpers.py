@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shutil
+import socket
 import subprocess
 import sys
 from functools import cache
@@ -153,6 +155,47 @@ def run_isolated(*command, **options):
     """With no network but loopback and no process left behind, where the system allows that."""
     arguments = [*_isolation(), *map(str, command)]
     return subprocess.run(arguments, capture_output=True, text=True, timeout=600, **options)
+
+
+def is_isolated():
+    return bool(_isolation())
+
+
+def torchrun(ranks, *arguments, node=()):
+    return [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        f"--nproc_per_node={ranks}",
+        "--master_addr=127.0.0.1",
+        *(node or [f"--master_port={free_port()}"]),
+        ROOT / "launch/train.py",
+        *arguments,
+    ]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def traced(trace):
+    """A prefix for a command, to log every address that its processes listen on or turn to."""
+    calls = "trace=bind,connect,sendto,sendmsg,sendmmsg"
+    return (
+        ["strace", "-fqq", "--seccomp-bpf", "-e", calls, "-o", trace]
+        if shutil.which("strace")
+        else []
+    )
+
+
+def assert_loopback_only(trace):
+    if not trace.exists():
+        pytest.skip("it takes strace to see the addresses")
+    calls = trace.read_text(errors="replace")
+    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', calls))
+    assert addresses
+    assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
 @cache

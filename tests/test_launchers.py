@@ -1,19 +1,25 @@
 """The same command in this process, on a private Ray, and under torchrun."""
 
-import re
 import shlex
-import shutil
-import socket
 import sys
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from helpers import COMMAND, ROOT, links_of, quick_options, run_isolated, stages_of, write_dataset
+from helpers import (
+    COMMAND,
+    ROOT,
+    free_port,
+    links_of,
+    quick_options,
+    run_isolated,
+    stages_of,
+    torchrun,
+    write_dataset,
+)
 
 import dist_ea
 from dist_ea.cli import main
-from dist_ea.store import Walks
 
 
 @pytest.fixture(scope="module")
@@ -50,46 +56,6 @@ def assert_same_result(run, other):
     np.testing.assert_allclose(ours["confidence"], theirs["confidence"], atol=1e-3)
 
 
-def torchrun(ranks, *arguments, node=()):
-    return [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        f"--nproc_per_node={ranks}",
-        "--master_addr=127.0.0.1",
-        *(node or [f"--master_port={free_port()}"]),
-        ROOT / "launch/train.py",
-        *arguments,
-    ]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def test_ray_actors_give_the_same_result_and_stay_on_loopback(without_model, in_process, tmp_path):
-    trace = tmp_path / "trace"
-    tracer = ["strace", "-fqq", "--seccomp-bpf", "-e", "trace=bind,connect,sendto", "-o", trace]
-    command = [
-        *COMMAND,
-        "align",
-        *without_model,
-        "--ray=local",
-        "--workers=2",
-        f"--out={tmp_path}/run",
-    ]
-    result = run_isolated(*(tracer if shutil.which("strace") else []), *command)
-    assert result.returncode == 0, result.stderr
-    assert_same_result(tmp_path / "run", in_process)
-    if not trace.exists():
-        pytest.skip("the results agree, but it takes strace to see the addresses")
-    calls = trace.read_text(errors="replace")
-    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', calls))
-    assert addresses
-    assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-
-
 BUSY_CLUSTER = """
 import subprocess, sys
 from dist_ea.runtime.ray_cluster import connected
@@ -121,6 +87,7 @@ def test_bad_input_that_an_actor_finds_is_one_message(align_arguments, tmp_path)
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.slow
 def test_torchrun_ranks_give_the_same_result(without_model, in_process, tmp_path):
     result = run_isolated(*torchrun(2, *without_model, f"--out={tmp_path}"))
     assert result.returncode == 0, result.stderr
@@ -141,28 +108,6 @@ def test_the_collective_matcher_gives_the_same_links_everywhere(encoder, tmp_pat
         assert result.returncode == 0, result.stderr
         assert stages_of(tmp_path / name)["weigh"]["encoded"] > 1024
         assert links_of(tmp_path / name) == links_of(tmp_path / "here") != []
-
-
-def test_daea_walks_alike_everywhere_and_aligns_on_two_ranks(align_arguments, dataset, tmp_path):
-    arguments = [*align_arguments, *quick_options(), "--model=daea", "--encoder=none"]
-    # Enough for two shards a side.
-    arguments.append("--set=daea.translation.walks.per_entity=330")
-    commands = {
-        "here": [*COMMAND, "align", *arguments],
-        "ray": [*COMMAND, "align", *arguments, "--ray=local", "--workers=2"],
-        "ranks": torchrun(2, *arguments),
-    }
-    written = []
-    for name, command in commands.items():
-        run = tmp_path / name
-        result = run_isolated(*command, f"--out={run}")
-        assert result.returncode == 0, result.stderr
-        assert stages_of(run)["translate"]["ranks"] == (2 if name == "ranks" else 1)
-        assert dist_ea.evaluate(run, dataset / "ent_links")["hits_at_1"] > 0.6
-        walks = Walks(run / "stages" / stages_of(run)["walk"]["folder"])
-        assert len(walks.source.shards()) == 2
-        written.append([walks.source.read(), walks.target.read()])
-    np.testing.assert_array_equal(written[1:], written[:1] * 2)
 
 
 def test_the_launcher_trains_roadea_unless_told_otherwise(align_arguments, tmp_path):

@@ -1,4 +1,3 @@
-import socket
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,13 +9,13 @@ import torch
 from helpers import (
     COMMAND,
     MODELS,
-    ROOT,
     graph_of,
     joint_of,
     needs_gpu,
     quick_options,
     quick_settings,
     run_isolated,
+    torchrun,
     twin_problem,
     write_dataset,
 )
@@ -83,18 +82,7 @@ def assert_same_update(shared, alone):
 @pytest.mark.parametrize("model", MODELS)
 def test_a_gpu_run_is_repeated_exactly_under_torchrun(model, tmp_path, encoder):
     data = write_dataset(tmp_path / "data", entities=2000, folds=1)
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        meeting = ["--master_addr=127.0.0.1", f"--master_port={server.getsockname()[1]}"]
-    launchers = {
-        "alone": [*COMMAND, "align"],
-        "ranks": [
-            sys.executable,
-            "-m",
-            "torch.distributed.run",
-            *meeting,
-            ROOT / "launch/train.py",
-        ],
-    }
+    launchers = {"alone": [*COMMAND, "align"], "ranks": torchrun(1)}
     for name, launcher in launchers.items():
         result = run_isolated(
             *launcher,

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from dist_ea.store import scratch_array, slices
 
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 2048
 
 
 def gathered(table: Tensor, rows: Tensor) -> Tensor:
@@ -31,8 +31,10 @@ def centred_sums(vectors: np.ndarray, rows: np.ndarray, owners: np.ndarray, coun
     def block(part: slice) -> Tensor:
         return torch.from_numpy(vectors[rows[part]]).float()
 
-    sums = [block(part).sum(0) for part in slices(len(rows), _ROWS_AT_ONCE)]
-    mean = torch.stack(sums).sum(0) / len(rows)
+    # In place: a small tensor kept for each block would pin the freed blocks in the heap.
+    mean = torch.zeros(vectors.shape[1])
+    for part in slices(len(rows), _ROWS_AT_ONCE):
+        mean += block(part).sum(0) / len(rows)
     result = torch.from_numpy(scratch_array((count, vectors.shape[1]), vectors.dtype))
     for some in slices(count, _ROWS_AT_ONCE):
         part = slice(*np.searchsorted(owners, [some.start, some.stop]))

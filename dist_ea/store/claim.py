@@ -63,7 +63,9 @@ def claimed(folder: Path) -> Iterator[Claim]:
             with replacing(folder / _HOLDER) as draft:
                 draft.write_text(claim.token)
         except OSError as error:
-            raise InputError(f"{folder}: cannot be a run folder: {cause_of(error)}") from None
+            lacks_bucket = is_remote(folder) and isinstance(error, FileNotFoundError)
+            cause = "its bucket does not exist" if lacks_bucket else cause_of(error)
+            raise InputError(f"{folder}: cannot be a run folder: {cause}") from None
         yield claim
 
 

@@ -27,6 +27,7 @@ def align(
     from dist_ea.pipeline import Pipeline
     from dist_ea.reading import read_problem
     from dist_ea.runtime import open_executor
+    from dist_ea.sizing import check_inputs_fit
     from dist_ea.store import located
 
     chosen = settings or Settings()
@@ -35,6 +36,7 @@ def align(
 
     def read() -> "Problem":
         files = {name: located(path) for name, path in given.items() if path is not None}
+        check_inputs_fit(files.values(), chosen)
         return read_problem(**files, settings=chosen)
 
     folder = located(out)

@@ -71,23 +71,22 @@ class Pipeline:
         return claim
 
     def _read(self, read: Callable[[], Problem]) -> Problem:
-        capacity = self.executor.capacity()
-
-        def save() -> tuple[Stage, Record]:
+        def save() -> Stage:
             problem = read()
             check_usable(problem, self.settings)
-            sizes = sizing.checked_sizes(problem, self.settings, capacity)
             stage = Stage.of(self.folder, "read", store.problem_fingerprint(problem))
             if stage.record() is None:
                 stage.reopen()
                 store.save_problem(stage.path, problem)
                 stage.finish({})
-            return stage, sizes
+            return stage
 
         with self._stages.measured("read") as record:
-            stage, sizes = self.executor.once(save)
-            record |= {"folder": stage.path.name, **sizes}
-            return store.load_problem(stage.path)
+            stage = self.executor.once(save)
+            problem = store.load_problem(stage.path)
+        record |= {"folder": stage.path.name, "seeds": len(problem.known_links)}
+        record |= sizing.check_run_fits(problem, self.settings, self.executor.capacity())
+        return problem
 
     def _value_store(self) -> "ValueStore":
         from dist_ea.features.values import ValueStore

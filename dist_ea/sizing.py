@@ -1,19 +1,104 @@
-"""A run's sizes and expected memory."""
+"""The memory that a run will take, from its sizes. `docs/sizing.md` has the measurements."""
 
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from dist_ea.config import Settings
+from dist_ea.errors import InputError
 from dist_ea.graph import Graph, Problem
-from dist_ea.runtime.capacity import Capacity
+from dist_ea.runtime.capacity import Capacity, machine_memory
 from dist_ea.terminal import notice
 
+_GB = 1e9
+_PROGRAM, _TRAINING_STEP = 0.5 * _GB, 1.0 * _GB
+_OVERRULE = "If the memory is there, say how much with --set runtime.memory_gb=N"
 
-def checked_sizes(problem: Problem, settings: Settings, capacity: Capacity) -> dict[str, Any]:
-    sizes = {"source": _sizes(problem.source), "target": _sizes(problem.target)}
+
+@dataclass(frozen=True)
+class Size:
+    entities: int
+    edges: int
+    values: int
+
+    @classmethod
+    def of(cls, graph: Graph) -> "Size":
+        return cls(graph.linkable, len(graph.edges), len(graph.facts))
+
+    def __add__(self, other: "Size") -> "Size":
+        return Size(
+            self.entities + other.entities, self.edges + other.edges, self.values + other.values
+        )
+
+    def bytes_at(self, entity: float, edge: float, value: float) -> float:
+        return entity * self.entities + edge * self.edges + value * self.values
+
+
+def matching_bytes(both: Size, settings: Settings) -> float:
+    """In the one process that decides the links."""
+    if settings.match == "nearest":
+        return _PROGRAM + _graph_bytes(both) + 600 * both.entities
+    embeddings = 2 * _embedding_width(settings) * both.entities
+    return _PROGRAM + _graph_bytes(both) + both.bytes_at(1500, 100, 200) + embeddings
+
+
+def rank_bytes(both: Size, settings: Settings) -> float:
+    """In each training rank."""
+    width = settings.daea.width if settings.model == "daea" else settings.roadea.width
+    # The table, Adam's two moments and the best weights; a check's states and embeddings.
+    entity = 4 * (4 * width + 2.25 * _embedding_width(settings))
+    return _PROGRAM + _TRAINING_STEP + _graph_bytes(both) + both.bytes_at(entity, 32, 16)
+
+
+def check_inputs_fit(files: Iterable[Path], settings: Settings) -> None:
+    """Only what is hopeless, since nothing is known yet but the files' sizes."""
+    size = sum(path.stat().st_size for path in files if path.is_file())
+    if size > (memory := _unless_overruled(machine_memory(), settings)):
+        raise InputError(
+            f"the input has {_gb(size)}, and reading it takes more than the {_gb(memory)} of this "
+            f"machine; split the graphs, or use a larger one. {_OVERRULE}"
+        )
+
+
+def check_run_fits(problem: Problem, settings: Settings, capacity: Capacity) -> dict[str, Any]:
+    """Prints the sizes and the expected memory, and returns them for `run.json`."""
+    sizes = {"source": Size.of(problem.source), "target": Size.of(problem.target)}
     for side, size in sizes.items():
-        notice(f"  {side}: " + ", ".join(f"{n:,} {what}" for what, n in size.items()))
-    return sizes | {"seeds": len(problem.known_links)}
+        notice(f"  {side}: " + ", ".join(f"{n:,} {what}" for what, n in asdict(size).items()))
+    both = sizes["source"] + sizes["target"]
+    needs = {}
+    if settings.model != "none":
+        ranks = capacity.ranks_per_node
+        advice = f"lower {settings.model}.width, or align without a model (--model none)"
+        advice = f"run fewer than {ranks} ranks on a node, {advice}" if ranks > 1 else advice
+        needs["training"] = (ranks * rank_bytes(both, settings), capacity.training, advice)
+    advice = "run it on a larger machine, or align parts of the graphs, such as one type at a time"
+    needs["matching"] = (matching_bytes(both, settings), capacity.driver, advice)
+    notice("  expected memory: " + ", ".join(f"{_gb(needs[job][0])} for {job}" for job in needs))
+    for job, (need, memory, advice) in needs.items():
+        if need > (memory := _unless_overruled(memory, settings)):
+            raise InputError(
+                f"{job} needs about {_gb(need)} of memory, and has {_gb(memory)}; "
+                f"{advice}. {_OVERRULE}"
+            )
+    expected = {job: round(needs[job][0] / 1e6) for job in needs}
+    return {side: asdict(size) for side, size in sizes.items()} | {"expected_memory_mb": expected}
 
 
-def _sizes(graph: Graph) -> dict[str, int]:
-    return {"entities": graph.linkable, "edges": len(graph.edges), "values": len(graph.facts)}
+def _graph_bytes(both: Size) -> float:
+    return both.bytes_at(50, 12, 25)
+
+
+def _embedding_width(settings: Settings) -> int:
+    if settings.model == "daea":
+        return (settings.daea.layers + 3) * settings.daea.width
+    return (settings.roadea.layers + 1) * settings.roadea.width * (settings.model == "roadea")
+
+
+def _unless_overruled(memory: float, settings: Settings) -> float:
+    return _GB * settings.runtime.memory_gb if settings.runtime.memory_gb else memory
+
+
+def _gb(size: float) -> str:
+    return f"{size / _GB:,.1f} GB"

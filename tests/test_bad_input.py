@@ -107,6 +107,12 @@ def test_a_faulty_file(tmp_path, refusal, name, content, message):
             "a.nt, line 1: expected a word and as many numbers",
         ),
         ([*ALIGN, "--encoder=.", "--match=nearest"], "cannot load the encoder"),
+        ([*ALIGN, "--set=runtime.memory_gb=1e-8"], "reading it takes more than the 0.0 GB"),
+        ([*ALIGN, "--set=runtime.memory_gb=0.1"], "matching needs about 0.5 GB of memory, and has"),
+        (
+            [*ALIGN, "--model=daea", "--match=nearest", "--set=daea.width=99999999999"],
+            "lower daea.width, or align without a model",
+        ),
         ([*ALIGN, "--out=."], "holds other files"),
         ([*ALIGN, "--out=a.nt"], "cannot be a run folder"),
         (["align", "a.nt", "b.tsv", "--out=run", "--model=roadea"], "give --seeds"),

@@ -14,9 +14,9 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 class Capacity:
     """In bytes."""
 
-    driver: int  # where the graphs are read and matched
-    training_node: int
-    ranks_per_node: int
+    driver: float  # where the graphs are read and matched
+    training: float  # of the smallest node or GPU that trains
+    ranks_per_node: int  # that share it
 
 
 def usable_cores() -> int:

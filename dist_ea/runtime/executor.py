@@ -32,7 +32,7 @@ class Executor:
         """Refuses a run folder that some worker cannot see."""
 
     def capacity(self) -> Capacity:
-        return Capacity(machine_memory(), machine_memory(), ranks_per_node=1)
+        return Capacity(machine_memory(), self.hardware.memory, ranks_per_node=1)
 
     def map(
         self, work: Callable[[Shard, "Hardware"], Result], shards: Sequence[Shard], label: str

@@ -9,6 +9,7 @@ import torch
 
 from dist_ea.config import RuntimeSettings
 from dist_ea.errors import InputError
+from dist_ea.runtime.capacity import machine_memory
 from dist_ea.runtime.memory import tune_allocation
 
 
@@ -28,6 +29,11 @@ class Hardware:
         tune_allocation()
         is_reduced = settings.precision == "auto" and _has_bfloat16(device)
         return cls(device, threads, torch.bfloat16 if is_reduced else torch.float32)
+
+    @property
+    def memory(self) -> int:
+        is_gpu = self.device.type == "cuda"
+        return torch.cuda.mem_get_info(self.device)[1] if is_gpu else machine_memory()
 
     def autocast(self) -> torch.autocast:
         is_reduced = self.fast_dtype != torch.float32

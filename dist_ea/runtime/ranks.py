@@ -4,6 +4,7 @@ import os
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ import torch.distributed as dist
 
 from dist_ea.config import RuntimeSettings
 from dist_ea.errors import InputError
-from dist_ea.runtime.capacity import Capacity, machine_memory, usable_cores
+from dist_ea.runtime.capacity import Capacity, usable_cores
 from dist_ea.runtime.crew import Crew, Result, Shard, Threads
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.hardware import Hardware, uses_gpu
@@ -48,9 +49,10 @@ class RankExecutor(Executor):
         self._gather_outcomes(lambda: claim.check_seen_from(socket.gethostname()))
 
     def capacity(self) -> Capacity:
-        memory = self.gather(machine_memory())
-        local_ranks = self.gather(int(os.environ["LOCAL_WORLD_SIZE"]))
-        return Capacity(memory[0], min(memory), max(local_ranks))
+        sharing = 1 if self.hardware.device.type == "cuda" else int(os.environ["LOCAL_WORLD_SIZE"])
+        nodes = self.gather(replace(super().capacity(), ranks_per_node=sharing))
+        tightest = min(nodes, key=lambda node: node.training / node.ranks_per_node)
+        return replace(tightest, driver=nodes[0].driver)
 
     @contextmanager
     def crew(self) -> Iterator[Crew]:

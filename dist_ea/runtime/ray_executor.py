@@ -43,9 +43,10 @@ class RayExecutor(Executor):
 
     def capacity(self) -> Capacity:
         here = super().capacity()
-        if self._is_private:
-            return replace(here, ranks_per_node=self.settings.workers or 1)
-        return self._nodes.capacity(here.driver)
+        if not self._is_private:
+            return self._nodes.capacity(here.driver)
+        on_cpu = self.hardware.device.type == "cpu"
+        return replace(here, ranks_per_node=(self.settings.workers or 1) if on_cpu else 1)
 
     def together(self, work: Callable[[Executor], Result], scratch: Path) -> Result:
         nodes = self._nodes

@@ -1,5 +1,6 @@
 """A Ray cluster's nodes: what they can see, and how many workers they have room for."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,15 +44,13 @@ class Nodes:
         except ray.exceptions.RayTaskError as error:
             raise users_error(error) from None
 
-    def capacity(self, driver: int) -> Capacity:
-        ranks = self.for_ranks()
-        nodes = [
-            node["Resources"]
-            for node in _working_nodes()
-            if not ranks.on_gpu or node["Resources"].get("GPU")
-        ]
+    def capacity(self, driver: float) -> Capacity:
+        if uses_gpu(self._settings, int(ray.cluster_resources().get("GPU", 0))):
+            # Ray does not know how large its GPUs are.
+            return Capacity(driver, math.inf, ranks_per_node=1)
+        nodes = [node["Resources"] for node in _working_nodes()]
         memory = min(node["memory"] + node.get("object_store_memory", 0) for node in nodes)
-        return Capacity(driver, int(memory), ranks_per_node=-(-ranks.count // len(nodes)))
+        return Capacity(driver, memory, math.ceil((self._settings.workers or 1) / len(nodes)))
 
     def for_actors(self, wants_gpu: bool, at_most: int | None) -> Places:
         """One for each GPU, or else for each core. Those that find no room just stay idle."""

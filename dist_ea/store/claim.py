@@ -29,9 +29,12 @@ class Claim:
             cause = "another folder stands there"
         except OSError as error:
             cause = cause_of(error)
+        except Exception as error:
+            # As in `located`: a store has its own classes for a missing key or server.
+            cause = str(error)
         raise InputError(
             f"{self.folder}: the worker on {host} cannot see this folder ({cause}); "
-            "give one on a disk that all nodes mount at the same path, or an s3:// URL"
+            "give one on a disk that all nodes mount at the same path, or a URL they can all read"
         )
 
     def check_held(self) -> None:

@@ -39,7 +39,7 @@ PROGRAMS = [
     "unshare",
     "nsenter",
 ]
-SECONDS_PER_COMMAND = 900
+SECONDS_PER_COMMAND = 1800
 PAIR = f"{SHARED}/pair/source.nt {SHARED}/pair/target.nt --seeds {SHARED}/pair/seeds.tsv"
 SUBMIT = "ray submit cluster.yaml launch/train.py"
 SHORT = "--set training.max_epochs=10"

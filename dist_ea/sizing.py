@@ -13,6 +13,7 @@ from dist_ea.terminal import notice
 
 _GB = 1e9
 _PROGRAM, _TRAINING_STEP = 0.5 * _GB, 1.0 * _GB
+_LEAST_TO_READ = 2.5  # times the largest file
 _OVERRULE = "If the memory is there, say how much with --set runtime.memory_gb=N"
 
 
@@ -52,12 +53,14 @@ def rank_bytes(both: Size, settings: Settings) -> float:
 
 
 def check_inputs_fit(files: Iterable[Path], settings: Settings) -> None:
-    """Only what is hopeless, since nothing is known yet but the files' sizes."""
-    size = sum(path.stat().st_size for path in files if path.is_file())
-    if size > (memory := _unless_overruled(machine_memory(), settings)):
+    """By the leanest format, since nothing is known yet but the files' sizes."""
+    need = _LEAST_TO_READ * max(
+        (path.stat().st_size for path in files if path.is_file()), default=0
+    )
+    if need > (memory := _unless_overruled(machine_memory(), settings)):
         raise InputError(
-            f"the input has {_gb(size)}, and reading it takes more than the {_gb(memory)} of this "
-            f"machine; split the graphs, or use a larger one. {_OVERRULE}"
+            f"reading the input takes at least {_gb(need)} of memory, and has {_gb(memory)}; "
+            f"split the graphs, or use a larger machine. {_OVERRULE}"
         )
 
 

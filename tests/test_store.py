@@ -96,6 +96,14 @@ def test_a_damaged_table_is_never_read(folder, damage):
     assert Stage(folder).record() is None
 
 
+def test_a_file_behind_a_link_is_not_taken_for_our_damaged_one(tmp_path):
+    mine = write_rows(tmp_path / "thesis", [["mine"]])
+    (tmp_path / "texts").symlink_to(mine)
+    with pytest.raises(InputError, match="damaged"):
+        read_strings(tmp_path / "texts")
+    assert mine.read_text() == "mine\n"
+
+
 def test_a_folder_has_one_holder_at_a_time(folder):
     with claimed(folder) as claim:
         with pytest.raises(InputError, match="another run is using"), claimed(folder):

@@ -13,6 +13,11 @@ from dist_ea.terminal import is_under_torchrun
 def open_executor(settings: RuntimeSettings) -> Iterator[Executor]:
     if is_under_torchrun() and settings.ray:
         raise InputError("under torchrun the ranks share all the work; leave out --ray")
+    if str(settings.ray).startswith("ray://"):
+        raise InputError(
+            f"--ray {settings.ray}: Ray Client is not supported; "
+            "run on one of the cluster's nodes, or use `ray job submit`"
+        )
     executor: Executor
     if is_under_torchrun():
         from dist_ea.runtime.ranks import RankExecutor

@@ -25,8 +25,9 @@ class DamageError(InputError):
     @classmethod
     def of(cls, path: Path) -> "DamageError":
         """Empties the file, since a rerun goes by sizes to see what it must make again."""
-        with suppress(OSError):
-            path.write_bytes(b"")
+        # Replaced and not overwritten: it may be a link to somebody's file.
+        with suppress(OSError), replacing(path) as draft:
+            draft.touch()
         return cls(f"{path}: damaged; run again to repair it")
 
 

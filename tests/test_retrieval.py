@@ -1,10 +1,11 @@
 import pickle
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from helpers import DEVICES, needs_gpu
+from helpers import DEVICES, needs_gpu, run_isolated
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -297,3 +298,30 @@ def test_a_target_that_ties_with_the_last_does_not_make_up_for_a_better_one():
 )
 def test_the_method_is_chosen_by_size(sources, targets, device, expected):
     assert is_partitioned(sources, targets, RetrievalSettings(), torch.device(device)) == expected
+
+
+LAUNCHED_SEARCH = """
+import sys
+from pathlib import Path
+from dist_ea.config import RetrievalSettings, RuntimeSettings
+from dist_ea.retrieval.search import retrieve
+from dist_ea.runtime import open_executor
+from dist_ea.store import Embeddings, Neighbours
+
+folder, settings = Path(sys.argv[1]), RetrievalSettings.model_validate_json(sys.argv[2])
+with open_executor(RuntimeSettings(device="cpu", workers=2, ray=sys.argv[3] or None)) as executor:
+    retrieve(Embeddings(folder), Neighbours(folder / "found"), 5, settings, executor)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ray", ["local", ""], ids=["ray", "torchrun"])
+def test_launchers_partition_as_one_process_does(tmp_path, pair, ray):
+    script = tmp_path / "search.py"
+    script.write_text(LAUNCHED_SEARCH)
+    ranks = ["-m", "torch.distributed.run", "--nproc_per_node=2", "--master_addr=127.0.0.1"]
+    arguments = [script, tmp_path, PARTITIONED.model_dump_json(), ray]
+    result = run_isolated(sys.executable, *([] if ray else ranks), *arguments)
+    assert result.returncode == 0, result.stderr
+    here = nearest(*map(torch.from_numpy, pair[:2]), 5, settings=PARTITIONED)
+    np.testing.assert_equal(answer(Neighbours(tmp_path / "found")), [x.numpy() for x in here])

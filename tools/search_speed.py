@@ -8,7 +8,6 @@ from pathlib import Path
 
 from dist_ea import formats
 from dist_ea.config import RetrievalSettings, RuntimeSettings
-from dist_ea.evaluation.metrics import without
 from dist_ea.retrieval.recall import measured_recall
 from dist_ea.retrieval.search import retrieve
 from dist_ea.run_record import RUN_FILE, problem_of
@@ -32,7 +31,6 @@ def main() -> None:
     count = Neighbours(options.run / "stages" / stages["retrieve"]["folder"]).targets.shape[1]
     if options.gold:
         gold = formats.read_links(options.gold).gold(problem.source, problem.target)
-        gold = without(gold, problem.known_links)
 
     searches = [(RetrievalSettings(method="exact", backend="faiss"), "float32")] + [
         (RetrievalSettings(method="partitioned", recall=recall), precision)

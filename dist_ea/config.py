@@ -101,7 +101,7 @@ class DAEASettings(Section):
 class RetrievalSettings(Section):
     backend: Literal["auto", "faiss", "torch"] = "auto"
     method: Literal["auto", "exact", "partitioned"] = "auto"
-    recall: Annotated[float, Field(gt=0, le=1)] = 0.98
+    recall: Annotated[float, Field(gt=0, le=1)] = 0.95
     shard_size: PositiveInt = 65536
 
 

@@ -69,7 +69,9 @@ class Evidence:
             trust = min(1, beliefs.matrix.sum() / (_SHARE_LINKED_TO_TRUST * min(self.shape)))
             worth = [1 + trust * (learned - 1) for learned in self.attributes.schema.worth()]
             if not np.allclose(np.hstack(worth), np.hstack(self.worth), atol=0.1):
+                del self.texts
                 self.worth, self.texts = worth, Texts(self.tokens, self.shape, worth)
+                release_freed_memory()
             self.texts.translate(beliefs)
             self.texts.views["records"] = records(self.tokens, self.attributes.schema, self.shape)
         if self.has_edges:

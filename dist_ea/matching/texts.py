@@ -15,7 +15,7 @@ from dist_ea.matching.sharing import in_threads
 from dist_ea.matching.side import Side
 from dist_ea.matching.sparse import matrix_of, norms, scaled, strongest, unit_rows
 from dist_ea.matching.tokens import Tokens
-from dist_ea.matching.views import Computed, Ends, View, blocks, holder_counts
+from dist_ea.matching.views import Ends, View, blocks, holder_counts, view_of
 
 _MOST_VALUES, _MOST_TRANSLATIONS = 64, 512
 _ECHO = 0.25
@@ -69,7 +69,7 @@ class Texts:
             source, target = self.views[name]
             rarity = np.log1p(target.shape[0] / (self._counts[name][1] + 1))
             rows_of = partial(_translated, source, scaled(translations, columns=rarity))
-            self.views[f"translated {name}"] = Computed(rows_of, source.shape), target
+            self.views[f"translated {name}"] = view_of(rows_of, source.shape), target
 
     def quests(self, asking: Found, offered: Found) -> list[Quest]:
         return [

@@ -15,7 +15,7 @@ from dist_ea.matching.sharing import in_threads
 from dist_ea.matching.side import Side
 from dist_ea.matching.sparse import ONES, Rows, narrowed, norms
 from dist_ea.matching.spelling import is_often_han, respelled, sounds
-from dist_ea.matching.views import Computed
+from dist_ea.matching.views import View, view_of
 
 _ALPHABET = b"^abcdefghijklmnopqrstuvwxyz0123456789"
 _MOST_TOKENS = 512
@@ -32,9 +32,9 @@ class TokenVectors:
     weights: np.ndarray
     scales: np.ndarray
 
-    def view(self, held: sparse.csr_array) -> Computed:
+    def view(self, held: sparse.csr_array) -> View:
         """Unit vectors of the entities that so hold the values."""
-        return Computed(partial(self._sums, held), (held.shape[0], self.tokens.width))
+        return view_of(partial(self._sums, held), (held.shape[0], self.tokens.width))
 
     def _sums(self, held: sparse.csr_array, entities: np.ndarray) -> sparse.csr_array:
         rows = held[entities]

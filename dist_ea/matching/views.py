@@ -25,6 +25,12 @@ class Computed:
 View: TypeAlias = Computed | sparse.csr_array
 
 
+def view_of(rows_of: Callable[[np.ndarray], sparse.csr_array], shape: tuple[int, int]) -> View:
+    """One of a single shard is worked out once and kept."""
+    is_small = len(shards_of(shape[0])) == 1
+    return rows_of(np.arange(shape[0])) if is_small else Computed(rows_of, shape)
+
+
 def blocks(view: View, entities: np.ndarray) -> Iterator[tuple[np.ndarray, sparse.csr_array]]:
     for shard in shards_of(len(entities)):
         yield entities[shard], view[entities[shard]]

@@ -26,8 +26,8 @@ class Quest:
     budget: int
 
 
-def candidates(quests: list[Quest], room: int, crew: Crew) -> list[Found]:
-    """If more than `room` are found, each entity keeps the best by its products over all quests."""
+def candidates(quests: list[Quest], room: int, crew: Crew) -> tuple[list[Found], bool]:
+    """Also whether they overflowed `room`. Each entity then keeps its best over all quests."""
     shape = quests[0].views[0].shape[0], quests[0].views[1].shape[0]
     totals = [sparse.csr_array(size, dtype=np.float32) for size in (shape, shape[::-1])]
     shards = [(number, side) for number in range(len(quests)) for side in (0, 1)]
@@ -37,7 +37,8 @@ def candidates(quests: list[Quest], room: int, crew: Crew) -> list[Found]:
     pairs_by_limit = sizes[::-1].cumsum()[::-1][1:].cumsum()
     limit = max(_FEWEST_KEPT, int(np.searchsorted(pairs_by_limit, room, side="right")))
     of_sources, of_targets = (strongest(total, limit).tocoo() for total in totals)
-    return [(of_sources.row, of_sources.col), (of_targets.col, of_targets.row)]
+    kept = [(of_sources.row, of_sources.col), (of_targets.col, of_targets.row)]
+    return kept, limit < len(pairs_by_limit)
 
 
 def _found(quests: list[Quest], shard: tuple[int, int]) -> sparse.csr_array:

@@ -26,6 +26,7 @@ from dist_ea.runtime.memory import release_freed_memory
 
 # What a round's searches may find before each entity has to make do with its best few.
 _ROOM_FOR_CANDIDATES = 4_000_000
+_GROWTH_WORTH_A_SEARCH = 1.25
 _SHARE_LINKED_TO_TRUST = 0.25
 _NO_LONGER_TINY = 100
 
@@ -40,6 +41,7 @@ class Evidence:
         self.has_edges = all(len(side.edges) for side in sides)
         self.has_values = all(len(side.facts) for side in sides)
         self.vectors: dict[str, Vectors] = {}
+        self._links_worth_a_search = 0.0
         self.is_echo = [np.zeros(size, dtype=bool) for size in self.shape]
         if self.has_values:
             self.tokens = Tokens(sides)
@@ -85,14 +87,14 @@ class Evidence:
         if from_values:
             sought = ~self.is_echo[0], ~self.is_echo[1]
             seeking = asking[0] & sought[0], asking[1] & sought[1]
-            found = []
-            if self.has_values:
-                found = candidates(self.texts.quests(seeking, sought), room, crew)
+            found = [*self._by_text(seeking, sought, room, crew)] if self.has_values else []
             found += [pairs for vectors in self.vectors.values() for pairs in vectors.candidates]
             alike = Pairs.of([self.same_iris.ends, *found], self.shape)
             self._alike = alike.where(sought[0][alike.sources] & sought[1][alike.targets])
         is_asked = asking[0][self._alike.sources] | asking[1][self._alike.targets]
-        nearby = candidates(self._comparison.quests(asking), room, crew) if self.has_edges else []
+        nearby = (
+            candidates(self._comparison.quests(asking), room, crew)[0] if self.has_edges else []
+        )
         return [self.same_iris.ends, self._alike.where(is_asked).ends, *nearby]
 
     def features(self, pairs: Pairs, crew: Crew) -> Features:
@@ -111,6 +113,15 @@ class Evidence:
         features["one is a holder"] = holders[0] != holders[1]
         features |= leads(features, pairs) | grades(features, chances)
         return features | coverage(self._richness(), pairs, beliefs)
+
+    def _by_text(self, seeking: Found, sought: Found, room: int, crew: Crew) -> list[Found]:
+        """A search too large for the room is repeated only once there is much more to go by."""
+        links = self._beliefs.matrix.sum()
+        if links >= self._links_worth_a_search:
+            quests = self.texts.quests(seeking, sought)
+            self._found_by_text, overflowed = candidates(quests, room, crew)
+            self._links_worth_a_search = overflowed * _GROWTH_WORTH_A_SEARCH * links
+        return self._found_by_text
 
     def _described(self, pairs: Pairs, chances: np.ndarray, crew: Crew) -> Features:
         parts: list[Callable[[Pairs], Stored]] = [

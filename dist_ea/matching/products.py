@@ -1,4 +1,7 @@
-"""Products of sparse rows. Sums gather in small hash tables, however wide the rows are."""
+"""Products of sparse rows. Sums gather in small hash tables, however wide the rows are.
+
+Places are unsigned in the inner loops, where Numba would otherwise test each for being negative.
+"""
 
 import numpy as np
 from scipy import sparse
@@ -47,7 +50,7 @@ def _mask_for(keys: int) -> int:
 
 @inner_kernel
 def _slot(keys: np.ndarray, mask: int, key: int) -> int:
-    """The one that holds the key, or else a vacant one. Unsigned, as that indexes faster."""
+    """The one that holds the key, or else a vacant one."""
     slot = np.uint64((key * 0x9E3779B1 >> 15) & mask)
     while (keys[slot] != _VACANT) & (keys[slot] != key):
         slot = (slot + np.uint64(1)) & np.uint64(mask)
@@ -98,8 +101,9 @@ def _products(
     sums, slots = np.zeros(len(keys), np.float32), np.empty(most + 1, np.uint32)
     columns, weights = np.empty(most, np.int32), np.empty(most, np.float32)
     right_columns, right_weights, filled = right.columns, right.weights, 0
+    out_columns, out_weights = out.columns, out.weights
     for row, total in enumerate(totals):
-        mask, seen, kept = _mask_for(min(total, right.width)), np.uint64(0), 0
+        mask, seen, kept = _mask_for(min(total, right.width)), np.uint64(0), np.uint64(0)
         for place in range(left.offsets[row], left.offsets[row + 1]):
             if place + _AHEAD < len(lengths) and lengths[place + _AHEAD]:
                 prefetch_row(right, left.columns[place + _AHEAD])
@@ -111,21 +115,35 @@ def _products(
                     seen += np.uint64(keys[slot] == _VACANT)
                     keys[slot] = column
                     sums[slot] += weight * right_weights[posting] if len(right_weights) else weight
-        for slot in slots[:seen]:
-            columns[kept] = keys[slot]
-            weights[kept] = sums[slot] * scales[keys[slot]] if len(scales) else sums[slot]
-            kept += sums[slot] > 0
+        for place in range(seen):
+            slot = slots[place]
+            columns[kept], weights[kept] = keys[slot], sums[slot]
+            kept += np.uint64(sums[slot] > 0)
             keys[slot], sums[slot] = _VACANT, 0
-        start, filled = filled, copy_strongest(columns[:kept], weights[:kept], heap, out, filled)
+        for place in range(kept if len(scales) else np.uint64(0)):
+            weights[place] *= scales[np.uint64(columns[place])]
+        start = np.uint64(filled)
+        if kept > count:
+            filled = copy_strongest(columns[:kept], weights[:kept], heap, out, filled)
+        else:
+            for place in range(kept):
+                out_columns[start + place] = columns[place]
+                out_weights[start + place] = weights[place]
+            filled += int(np.int64(kept))
         out.offsets[row + 1] = filled
         if is_unit:
-            own, squares = out.weights[start:filled], 0.0
-            for weight in own:
-                squares += weight * weight
-            scale = np.float32(1 / max(np.sqrt(squares), 1e-9))
-            for place in range(len(own)):
-                own[place] *= scale
+            _normalise(out_weights, start, np.uint64(filled))
     return Rows(out.offsets, out.columns[:filled], out.weights[:filled], out.width)
+
+
+@inner_kernel
+def _normalise(weights: np.ndarray, start: np.uint64, stop: np.uint64) -> None:
+    squares = 0.0
+    for place in range(start, stop):
+        squares += weights[place] ** 2
+    scale = np.float32(1 / max(np.sqrt(squares), 1e-9))
+    for place in range(start, stop):
+        weights[place] *= scale
 
 
 @pure_kernel

@@ -88,6 +88,7 @@ class Search:
         release_freed_memory()
         pairs = self._proposed(crew, from_values)
         self._forget(pairs)
+        release_freed_memory()
         features = self.evidence.features(pairs, crew)
         features |= {
             "duplicates expected": self._many,

@@ -11,7 +11,7 @@ from stand_ins import encoded, trained_model
 
 from dist_ea.config import CollectiveSettings
 from dist_ea.matching.collective import CollectiveMatcher
-from dist_ea.matching.columns import Features
+from dist_ea.matching.pair_features import Features
 from dist_ea.matching.pairs import Pairs
 from dist_ea.matching.scorer import Scorer
 from dist_ea.matching.search import Round

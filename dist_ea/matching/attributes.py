@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dist_ea.matching.columns import Stored, halved, joined
 from dist_ea.matching.lexicon import lexicon
+from dist_ea.matching.pair_features import Stored, halved, joined
 from dist_ea.matching.pairs import Beliefs, Pairs
 from dist_ea.matching.sharing import in_threads
 from dist_ea.matching.side import Side

@@ -6,7 +6,7 @@ so wrong ones cannot confirm themselves by it.
 
 import numpy as np
 
-from dist_ea.matching.columns import Features, Lookup
+from dist_ea.matching.pair_features import Features, Lookup
 from dist_ea.matching.sharing import in_threads
 from dist_ea.matching.views import Ends, Index, View
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dist_ea.matching.chance import LEVELS, level_of
-from dist_ea.matching.columns import Chosen, Column, Features, Lookup, halved, read, widened
+from dist_ea.matching.pair_features import Chosen, Column, Features, Lookup, halved, read, widened
 from dist_ea.matching.pairs import Beliefs, Pairs
 from dist_ea.matching.sharing import in_threads
 from dist_ea.matching.sparse import best_two, rivals_among

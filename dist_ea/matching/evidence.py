@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from dist_ea.matching.attributes import Attributes, Similarities
 from dist_ea.matching.candidates import candidates
-from dist_ea.matching.columns import Features, Stored, halved, joined
 from dist_ea.matching.context import coverage, grades, leads
 from dist_ea.matching.iri_trust import trusted
+from dist_ea.matching.pair_features import Features, Stored, halved, joined
 from dist_ea.matching.pairs import Beliefs, Found, Pairs
 from dist_ea.matching.records import records
 from dist_ea.matching.relations import Arcs, Neighbourhoods, RelationSchema

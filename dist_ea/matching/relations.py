@@ -8,7 +8,7 @@ from scipy import sparse
 
 from dist_ea.compiled import pure_kernel
 from dist_ea.graph import distinct_rows
-from dist_ea.matching.columns import Features, Lookup, Stored
+from dist_ea.matching.pair_features import Features, Lookup, Stored
 from dist_ea.matching.pairs import Beliefs, Pairs, masses
 from dist_ea.matching.products import overlaps, products
 from dist_ea.matching.sharing import in_threads, shards_of

@@ -11,8 +11,8 @@ from safetensors.torch import save_file
 from scipy.special import expit
 from torch import Tensor, nn
 
-from dist_ea.matching.columns import Chosen, Features, read
 from dist_ea.matching.competition import COMPETITION_WIDTH, competition
+from dist_ea.matching.pair_features import Chosen, Features, read
 from dist_ea.matching.pairs import Pairs
 from dist_ea.matching.sharing import on_crew, shards_of
 from dist_ea.runtime.crew import Crew

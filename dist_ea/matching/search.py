@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dist_ea.matching.attributes import CONTRADICTED
-from dist_ea.matching.columns import Features, read
 from dist_ea.matching.evidence import Evidence
+from dist_ea.matching.pair_features import Features, read
 from dist_ea.matching.pairs import Beliefs, Found, Pairs
 from dist_ea.matching.scorer import Scorer
 from dist_ea.matching.sparse import best_rivals, entries

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from dist_ea.matching.candidates import Quest
-from dist_ea.matching.columns import Stored, halved
 from dist_ea.matching.lexicon import lexicon
+from dist_ea.matching.pair_features import Stored, halved
 from dist_ea.matching.pairs import Beliefs, Found, Pairs, masses
 from dist_ea.matching.products import overlaps, products
 from dist_ea.matching.relations import Arcs

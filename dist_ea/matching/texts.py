@@ -7,8 +7,8 @@ from scipy import sparse
 
 from dist_ea.matching.candidates import Quest
 from dist_ea.matching.chance import Chance
-from dist_ea.matching.columns import Features, Lookup, Stored, read
 from dist_ea.matching.lexicon import lexicon
+from dist_ea.matching.pair_features import Features, Lookup, Stored, read
 from dist_ea.matching.pairs import Beliefs, Found, Pairs
 from dist_ea.matching.products import overlaps, products
 from dist_ea.matching.sharing import in_threads

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from dist_ea.compiled import inner_kernel, prefetch, pure_kernel
-from dist_ea.matching.columns import Stored
+from dist_ea.matching.pair_features import Stored
 from dist_ea.matching.pairs import Pairs
 from dist_ea.matching.sparse import Rows, entry, places_in_groups, prefetch_row
 from dist_ea.matching.tokens import Tokens

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from dist_ea.matching.columns import Stored, halved, widened
+from dist_ea.matching.pair_features import Stored, halved, widened
 from dist_ea.matching.pairs import Found, Pairs
 from dist_ea.matching.sharing import shards_of
 from dist_ea.retrieval.nearest import nearest

@@ -81,6 +81,7 @@ class CollectiveMatcher:
         self, value_vectors: np.ndarray, device: torch.device, crew: Crew | None = None
     ) -> None:
         self.evidence.vectors["encoder"] = Vectors.of_values(self.doubtful, value_vectors, device)
+        del value_vectors  # and with them, the pages of their file that were read
         self.settle(crew)
 
     def finish(self, crew: Crew | None = None) -> ScoredPairs:

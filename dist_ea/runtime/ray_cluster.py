@@ -25,6 +25,8 @@ def _private_ray(cores: int) -> Iterator[None]:
     # Ray reads these once, on import. The first keeps it from binding every interface.
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # By default Ray's workers yield to every other program, and all but stop on a busy machine.
+    os.environ.setdefault("RAY_worker_niceness", "0")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     import ray
 

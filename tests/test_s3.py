@@ -152,7 +152,7 @@ def test_a_wrong_key_is_one_message(user, align, tmp_path):
 
 def test_a_mistyped_bucket_is_one_message_and_is_not_created(user, align):
     message = user.refusal(*align("s3://dtaa/run"))
-    assert message.startswith("Error: s3://dtaa/run: cannot be a run folder: ")
+    assert message.startswith("Error: s3://dtaa/run: cannot be a run folder: its bucket does not")
     assert user.ask("s3.ls('')") == ["data"]
 
 

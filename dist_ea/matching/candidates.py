@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,8 +12,6 @@ from dist_ea.matching.sharing import on_crew
 from dist_ea.matching.sparse import matrix_of, strongest
 from dist_ea.matching.views import Index, View, blocks
 from dist_ea.runtime.crew import Crew
-
-_FEWEST_KEPT = 2
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,12 @@ class Quest:
     budget: int
 
 
-def candidates(quests: list[Quest], room: int, crew: Crew) -> tuple[list[Found], bool]:
+class Room(NamedTuple):
+    pairs: int
+    fewest_each: int  # kept even if there is no room for them
+
+
+def candidates(quests: list[Quest], room: Room, crew: Crew) -> tuple[list[Found], bool]:
     """Also whether they overflowed `room`. Each entity then keeps its best over all quests."""
     shape = quests[0].views[0].shape[0], quests[0].views[1].shape[0]
     totals = [sparse.csr_array(size, dtype=np.float32) for size in (shape, shape[::-1])]
@@ -35,7 +39,7 @@ def candidates(quests: list[Quest], room: int, crew: Crew) -> tuple[list[Found],
         totals[shards[place][1]] += found
     sizes = np.bincount(np.concatenate([np.diff(total.indptr) for total in totals]))
     pairs_by_limit = sizes[::-1].cumsum()[::-1][1:].cumsum()
-    limit = max(_FEWEST_KEPT, int(np.searchsorted(pairs_by_limit, room, side="right")))
+    limit = max(room.fewest_each, int(np.searchsorted(pairs_by_limit, room.pairs, side="right")))
     of_sources, of_targets = (strongest(total, limit).tocoo() for total in totals)
     kept = [(of_sources.row, of_sources.col), (of_targets.col, of_targets.row)]
     return kept, limit < len(pairs_by_limit)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dist_ea.matching.attributes import Attributes, Similarities
-from dist_ea.matching.candidates import candidates
+from dist_ea.matching.candidates import Room, candidates
 from dist_ea.matching.context import coverage, grades, leads
 from dist_ea.matching.iri_trust import trusted
 from dist_ea.matching.pair_features import Features, Stored, halved, joined
@@ -26,6 +26,8 @@ from dist_ea.runtime.memory import release_freed_memory
 
 # What a round's searches may find before each entity has to make do with its best few.
 _ROOM_FOR_CANDIDATES = 4_000_000
+# What edges miss, values may find, and the other way round.
+_FEWEST_OF_EACH_KIND, _FEWEST_OF_ONE_KIND = 2, 6
 _GROWTH_WORTH_A_SEARCH = 1.25
 _SHARE_LINKED_TO_TRUST = 0.25
 _NO_LONGER_TINY = 100
@@ -83,7 +85,9 @@ class Evidence:
 
     def candidates(self, asking: Found, from_values: bool, crew: Crew) -> list[Found]:
         """What values found stays on offer: without its rivals, a weak pair would look strong."""
-        room = _ROOM_FOR_CANDIDATES // max(1, self.has_edges + self.has_values)
+        room = Room(_ROOM_FOR_CANDIDATES, _FEWEST_OF_ONE_KIND)
+        if self.has_edges and self.has_values:
+            room = Room(_ROOM_FOR_CANDIDATES // 2, _FEWEST_OF_EACH_KIND)
         if from_values:
             sought = ~self.is_echo[0], ~self.is_echo[1]
             seeking = asking[0] & sought[0], asking[1] & sought[1]
@@ -114,7 +118,7 @@ class Evidence:
         features |= leads(features, pairs) | grades(features, chances)
         return features | coverage(self._richness(), pairs, beliefs)
 
-    def _by_text(self, seeking: Found, sought: Found, room: int, crew: Crew) -> list[Found]:
+    def _by_text(self, seeking: Found, sought: Found, room: Room, crew: Crew) -> list[Found]:
         """A search too large for the room is repeated only once there is much more to go by."""
         links = self._beliefs.matrix.sum()
         if links >= self._links_worth_a_search:

@@ -200,7 +200,8 @@ def assert_loopback_only(trace):
 
 @cache
 def _isolation():
-    script = 'ip link set lo up && exec "$@"'
+    # Not exec: the first process of a namespace cannot be killed from within.
+    script = 'ip link set lo up && "$@"; exit $?'
     prefix = ["unshare", "-nmpf", "--mount-proc", "--kill-child", "sh", "-c", script, "sh"]
     works = (
         shutil.which("unshare")

@@ -83,7 +83,8 @@ class Trials:
     def moment(self, launcher, stage, role):
         """One of those that an undisturbed run has."""
         log = self.undisturbed(launcher).with_suffix(".log").read_text().splitlines()
-        return f"{stage} {role} {chance(stage, role).randrange(log.count(f'{stage} {role}'))}"
+        count = log.count(f"{stage} {role}") - log.count(f"unsure {stage} {role}")
+        return f"{stage} {role} {chance(stage, role).randrange(count)}"
 
     def up_to(self, launcher, stage, run):
         """A folder with an earlier run's results, and its stages before this one."""

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.graph import TEXT
-from dist_ea.store.files import file_sizes, names_in, remove_tree, write_json
+from dist_ea.store.files import file_sizes, names_in, remove_drafts, remove_tree, write_json
 
 FORMAT_VERSION = 1
 STAGES = "stages"
@@ -64,6 +64,7 @@ class Stage:
         (self.path / _RECORD).unlink(missing_ok=True)
 
     def finish(self, record: dict[str, Any]) -> None:
+        remove_drafts(self.path)
         sizes = file_sizes(self.path)
         results = {name: sizes[name] for name in sizes if not name.startswith(f"{_WORK}/")}
         write_json(self.path / _RECORD, {"record": record, "files": results})

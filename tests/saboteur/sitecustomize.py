@@ -51,7 +51,12 @@ def watch(event, arguments):
             log.seek(0)
             earlier = log.read().splitlines().count(moment)
             fault = PLAN["faults"].get(f"{moment} {earlier}")
-            log.write(f"{moment}\n" + (f"struck {moment}\n" if fault else ""))
+            print(moment, file=log)
+            # Whether these come depends on timing.
+            if "checkpoint" in str(arguments[0]) or (event != "os.rename" and earlier % 2):
+                print(f"unsure {moment}", file=log)
+            if fault:
+                print(f"struck {moment}", file=log)
         if fault:
             strike(fault)
 

@@ -12,7 +12,7 @@ from dist_ea.runtime.capacity import Capacity, machine_memory
 from dist_ea.terminal import notice
 
 _GB = 1e9
-_PROGRAM, _TRAINING_STEP = 0.5 * _GB, 1.0 * _GB
+_PROGRAM, _TRAINING_STEP = 0.7 * _GB, 0.8 * _GB
 _LEAST_TO_READ = 2.5  # times the largest file
 _OVERRULE = "If the memory is there, say how much with --set runtime.memory_gb=N"
 
@@ -40,8 +40,10 @@ def matching_bytes(both: Size, settings: Settings) -> float:
     """In the one process that decides the links."""
     if settings.match == "nearest":
         return _PROGRAM + _graph_bytes(both) + 600 * both.entities
-    embeddings = 2 * _embedding_width(settings) * both.entities
-    return _PROGRAM + _graph_bytes(both) + both.bytes_at(1500, 100, 200) + embeddings
+    vectors = 2 * _embedding_width(settings) * both.entities
+    # Small graphs get more candidates an entity, until a round's room for them is full.
+    candidates = 3500 * min(both.entities, 200_000)
+    return _PROGRAM + candidates + both.bytes_at(1000, 130, 220) + vectors
 
 
 def rank_bytes(both: Size, settings: Settings) -> float:

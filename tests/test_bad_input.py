@@ -108,7 +108,7 @@ def test_a_faulty_file(tmp_path, refusal, name, content, message):
         ),
         ([*ALIGN, "--encoder=.", "--match=nearest"], "cannot load the encoder"),
         ([*ALIGN, "--set=runtime.memory_gb=1e-8"], "reading the input takes at least"),
-        ([*ALIGN, "--set=runtime.memory_gb=0.1"], "matching needs about 0.5 GB of memory, and has"),
+        ([*ALIGN, "--set=runtime.memory_gb=0.1"], "matching needs about 0.7 GB of memory, and has"),
         (
             [*ALIGN, "--model=daea", "--match=nearest", "--set=daea.width=99999999999"],
             "lower daea.width, or align without a model",

@@ -76,8 +76,7 @@ class Trials:
         run = self.folder / launcher
         command = self.command(launcher, run, run.with_suffix(".log"))
         tracer = traced(run.with_suffix(".trace")) if launcher == "here" else []
-        result = run_isolated(*tracer, *command)
-        assert result.returncode == 0, result.stderr
+        succeeds([*tracer, *command])
         return run
 
     def moment(self, launcher, stage, role):

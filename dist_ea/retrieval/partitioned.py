@@ -16,6 +16,7 @@ from dist_ea.retrieval.partitions import HOMES, Partitions, partition_count, tra
 from dist_ea.retrieval.recall import enough_probes, measured_recall, trial_and_check_rows
 from dist_ea.retrieval.scan import Scan
 from dist_ea.retrieval.sorting import Entries, merge_runs
+from dist_ea.runtime.crew import Threads
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.hardware import Hardware
 from dist_ea.store import Embeddings, Matrix, fingerprint
@@ -59,9 +60,9 @@ class PartitionedIndex:
         queries = tensor(sources.read(job_slice(job, block_rows, sources.shape[0])))
         first = tensor(self.embeddings.target.read(slice(0, self.count)))
         scan = Scan(queries, self.space.partitions(hardware), self.probes, first)
-        for shard in self.entries.vectors.shards():
-            rows, homes = tensor(self.entries.keys.read(shard)).T
-            scan.add(tensor(self.entries.vectors.read(shard)), rows, homes)
+        # A thread reads the next shard meanwhile.
+        for vectors, keys in Threads().map(self.entries.read, self.entries.vectors.shards()):
+            scan.add(tensor(vectors), *tensor(keys).T)
         return [scan.products.cpu().numpy(), scan.rows.cpu().numpy()]
 
     def record(self, cosines: Matrix) -> dict[str, Any]:

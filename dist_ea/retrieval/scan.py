@@ -15,7 +15,7 @@ from dist_ea.retrieval.partitions import Partitions
 from dist_ea.retrieval.torch_index import tile_shape
 from dist_ea.store import slices
 
-_VISITS_PER_PARTITION = 2048
+_VISITS_PER_PARTITION = 4096
 _MOST_LANES = 4
 # oneDNN compiles a kernel for each new shape, so products are padded to a few shapes.
 _TILE_HEIGHT, _WIDTH_STEP = 256, 16

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,9 @@ from dist_ea.retrieval.filling import Output, fill, job_slice
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.hardware import Hardware
 from dist_ea.store import Matrix, fingerprint
+
+# Small shards reuse freed memory, where each large one would be mapped afresh.
+_SHARDS_PER_JOB = 8
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,9 @@ class Entries:
         """The target's row, and the home."""
         return Matrix(self.folder / "keys.zarr")
 
+    def read(self, rows: slice | np.ndarray) -> list[np.ndarray]:
+        return [self.vectors.read(rows), self.keys.read(rows)]
+
     def outputs(self, rows: int, width: int, shard_rows: int, per_job: int = 1) -> list[Output]:
         return [
             Output(self.vectors, (rows, width), "float32", shard_rows, per_job),
@@ -38,8 +45,9 @@ def merge_runs(runs: Entries, sizes: Matrix, shard_rows: int, executor: Executor
     """`sizes` has a row for each run, and a column for each partition."""
     merged = Entries(runs.folder / executor.once(lambda: fingerprint(sizes.read())))
     rows, width = runs.vectors.shape
-    outputs = merged.outputs(rows, width, shard_rows)
-    fill(outputs, _Merge(runs, sizes, shard_rows), executor, "Sorting")
+    piece = ceil(shard_rows / _SHARDS_PER_JOB)
+    outputs = merged.outputs(rows, width, piece, _SHARDS_PER_JOB)
+    fill(outputs, _Merge(runs, sizes, piece * _SHARDS_PER_JOB), executor, "Sorting")
     return merged
 
 
@@ -50,8 +58,8 @@ class _Merge:
     shard_rows: int
 
     def __call__(self, job: int, _: Hardware) -> list[np.ndarray]:
-        places = self._places(job_slice(job, self.shard_rows, self.runs.keys.shape[0]))
-        return [self.runs.vectors.read(places), self.runs.keys.read(places)]
+        shard = job_slice(job, self.shard_rows, self.runs.keys.shape[0])
+        return self.runs.read(self._places(shard))
 
     def _places(self, shard: slice) -> np.ndarray:
         """Where the runs hold what the merged order, by partition and then by run, has there."""

@@ -46,12 +46,15 @@ def matching_bytes(both: Size, settings: Settings) -> float:
     return _PROGRAM + candidates + both.bytes_at(1000, 130, 220) + vectors
 
 
-def rank_bytes(both: Size, settings: Settings) -> float:
-    """In each training rank."""
+def training_bytes(both: Size, settings: Settings, ranks: int) -> float:
+    """In all the ranks of one node."""
     width = settings.daea.width if settings.model == "daea" else settings.roadea.width
     # The table, Adam's two moments and the best weights; a check's states and embeddings.
     entity = 4 * (4 * width + 2.25 * _embedding_width(settings))
-    return _PROGRAM + _TRAINING_STEP + _graph_bytes(both) + both.bytes_at(entity, 32, 16)
+    rank = _PROGRAM + _TRAINING_STEP + _graph_bytes(both) + both.bytes_at(entity, 32, 16)
+    # The values of a step's sampled entities, which the ranks divide among them.
+    reads_values = settings.model == "roadea" and settings.encoder.name != "none"
+    return ranks * rank + 3000 * min(both.values, 1_000_000) * reads_values
 
 
 def check_inputs_fit(files: Iterable[Path], settings: Settings) -> None:
@@ -77,7 +80,7 @@ def check_run_fits(problem: Problem, settings: Settings, capacity: Capacity) -> 
         ranks = capacity.ranks_per_node
         advice = f"lower {settings.model}.width, or align without a model (--model none)"
         advice = f"run fewer than {ranks} ranks on a node, {advice}" if ranks > 1 else advice
-        needs["training"] = (ranks * rank_bytes(both, settings), capacity.training, advice)
+        needs["training"] = (training_bytes(both, settings, ranks), capacity.training, advice)
     advice = "run it on a larger machine, or align parts of the graphs, such as one type at a time"
     needs["matching"] = (matching_bytes(both, settings), capacity.driver, advice)
     notice("  expected memory: " + ", ".join(f"{_gb(needs[job][0])} for {job}" for job in needs))

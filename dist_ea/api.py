@@ -24,7 +24,7 @@ def align(
     """Aligns two graphs into the run folder `out`, and returns the path of its `links.tsv`."""
     from dist_ea.config import Settings
     from dist_ea.formats.results import LINKS
-    from dist_ea.pipeline import Pipeline
+    from dist_ea.pipeline import open_pipeline
     from dist_ea.reading import read_problem
     from dist_ea.runtime import open_executor
     from dist_ea.sizing import check_inputs_fit
@@ -40,10 +40,11 @@ def align(
         return read_problem(**files, settings=chosen)
 
     folder = located(out)
-    with open_executor(chosen.runtime) as executor:
-        Pipeline(folder.absolute(), chosen, executor).run(
-            read, inputs={name: str(path) for name, path in given.items() if path is not None}
-        )
+    with (
+        open_executor(chosen.runtime) as executor,
+        open_pipeline(folder.absolute(), chosen, executor) as pipeline,
+    ):
+        pipeline.run(read, {name: str(path) for name, path in given.items() if path is not None})
     return folder / LINKS
 
 

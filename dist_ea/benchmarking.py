@@ -14,7 +14,7 @@ from dist_ea.evaluation.protocol import Protocol, blind_to_names, is_in_graphs
 from dist_ea.evaluation.scoring import over_folds, score_links
 from dist_ea.formats import dataset, results
 from dist_ea.graph import Graph
-from dist_ea.pipeline import Pipeline
+from dist_ea.pipeline import Pipeline, open_pipeline
 from dist_ea.run_record import METRICS_FILE, RUN_FILE
 from dist_ea.runtime.executor import Executor
 from dist_ea.store import claimed, write_json
@@ -51,11 +51,14 @@ class Benchmark:
         return metrics
 
     def _run_fold(self, fold: int, out: Path, settings: Settings) -> dict[str, Any]:
-        once = self._executor.once
+        with open_pipeline(out, settings, self._executor) as pipeline:
+            return self._run_and_score(fold, pipeline)
+
+    def _run_and_score(self, fold: int, pipeline: Pipeline) -> dict[str, Any]:
+        once, out, settings = self._executor.once, pipeline.folder, pipeline.settings
         # Read before the run only so that a fault in the file shows at once.
         test = once(lambda: self._protocol().test_links(fold))
         inputs = {"dataset": str(self._folder), "fold": fold}
-        pipeline = Pipeline(out, settings, self._executor)
         problem, embeddings = pipeline.run(lambda: self._protocol().problem(fold), inputs)
 
         is_known = is_in_graphs(test, problem.source, problem.target)

@@ -3,8 +3,8 @@
 A run takes the stages that its settings call for, and a rerun skips those that finished.
 """
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,40 +35,46 @@ if TYPE_CHECKING:
 
 # More than are listed, so that the matcher sees ties and has targets left once seeds take theirs.
 _NEIGHBOURS = CANDIDATES_PER_SOURCE + 6
+_NEW_RESULTS = "results"
+
+
+@contextmanager
+def open_pipeline(folder: Path, settings: Settings, executor: Executor) -> Iterator["Pipeline"]:
+    """Holds the run folder, which every worker has been seen to reach."""
+
+    def take() -> Claim:
+        claim = held.enter_context(store.claimed(folder))
+        if any(folder.glob(f"fold-*/{RUN_FILE}")):
+            raise InputError(f"{folder}: holds a benchmark's folds; give another folder")
+        remove_drafts(folder / STAGES)
+        remove_tree(folder / STAGES / _NEW_RESULTS)
+        return claim
+
+    with ExitStack() as held:
+        claim = executor.once(take)
+        executor.share(claim)
+        yield Pipeline(claim, settings, executor)
 
 
 class Pipeline:
-    def __init__(self, folder: Path, settings: Settings, executor: Executor) -> None:
-        self.folder, self.settings, self.executor = folder, settings, executor
-        self._stages = StageRunner(folder, executor)
-        self._new_results = folder / STAGES / "results"
+    def __init__(self, claim: Claim, settings: Settings, executor: Executor) -> None:
+        self.folder, self.settings, self.executor = claim.folder, settings, executor
+        self._claim, self._stages = claim, StageRunner(claim.folder, executor)
+        self._new_results = claim.folder / STAGES / _NEW_RESULTS
 
     def run(self, read: Callable[[], Problem], inputs: Record) -> tuple[Problem, Embeddings | None]:
         """Only the first rank calls `read`, and nothing is kept unless it passes.
 
         Returns the embeddings if they alone decided the links.
         """
-        is_nearest, once = self.settings.match == "nearest", self.executor.once
-        with ExitStack() as held:
-            claim = once(lambda: self._claim(held))
-            self.executor.share(claim)
-            problem = self._read(read)
-            trained = None
-            if is_nearest or self.settings.model != "none":
-                trained = self._embed_and_retrieve(problem)
-            found = trained[1] if trained and is_nearest else self._weigh(problem, trained)
-            with self._stages.measured("match") as record:
-                record |= once(lambda: self._match(problem, found))
-            once(lambda: self._finish(inputs, claim))
+        is_nearest, problem, trained = self.settings.match == "nearest", self._read(read), None
+        if is_nearest or self.settings.model != "none":
+            trained = self._embed_and_retrieve(problem)
+        found = trained[1] if trained and is_nearest else self._weigh(problem, trained)
+        with self._stages.measured("match") as record:
+            record |= self.executor.once(lambda: self._match(problem, found))
+        self.executor.once(lambda: self._finish(inputs))
         return problem, trained[0] if trained and is_nearest else None
-
-    def _claim(self, held: ExitStack) -> Claim:
-        claim = held.enter_context(store.claimed(self.folder))
-        if any(self.folder.glob(f"fold-*/{RUN_FILE}")):
-            raise InputError(f"{self.folder}: holds a benchmark's folds; give another folder")
-        remove_drafts(self.folder / STAGES)
-        remove_tree(self._new_results)
-        return claim
 
     def _read(self, read: Callable[[], Problem]) -> Problem:
         def save() -> Stage:
@@ -196,10 +202,10 @@ class Pipeline:
         results.write(self._new_results, alignment, problem)
         return {"links": len(alignment.links.sources)}
 
-    def _finish(self, inputs: Record, claim: Claim) -> None:
+    def _finish(self, inputs: Record) -> None:
         records = self._stages.records
         write_record(self._new_results, self.settings, inputs, records)
-        claim.check_held()
+        self._claim.check_held()
         publish(self._new_results, self.folder)
         remove_tree(self._new_results)
         current = [record["folder"] for record in records.values() if "folder" in record]

@@ -1,5 +1,6 @@
 """The same command in this process, on a private Ray, and under torchrun."""
 
+import json
 import shlex
 import sys
 
@@ -75,6 +76,13 @@ def test_a_cluster_given_by_address_may_be_partly_busy(without_model, in_process
     result = run_isolated(sys.executable, "-c", BUSY_CLUSTER, *command)
     assert result.returncode == 0, result.stderr
     assert_same_result(tmp_path, in_process)
+
+
+def test_actors_score_a_benchmark(dataset, encoder, tmp_path):
+    options = ["--match=nearest", "--ray=local", f"--encoder={encoder}", "--device=cpu"]
+    result = run_isolated(*COMMAND, "benchmark", dataset, *options, f"--out={tmp_path}")
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["hits_at_1"] > 0.85
 
 
 def test_bad_input_that_an_actor_finds_is_one_message(align_arguments, tmp_path):

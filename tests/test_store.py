@@ -164,6 +164,13 @@ def test_a_remote_folder_gets_the_same_links_and_is_reused(tmp_path, encoder):
     assert dist_ea.evaluate(str(remote), write_rows(tmp_path / "gold", twin_rows()[1]))["f1"] > 0.9
 
 
+def test_all_folds_of_a_benchmark_go_to_a_remote_folder(dataset, encoder):
+    out = located(f"memory://{uuid.uuid4()}/run")
+    settings = quick_settings({"model": "none", "encoder.name": encoder, "benchmark.fold": "all"})
+    assert dist_ea.benchmark(dataset, out=out, settings=settings)["hits_at_1"] > 0.85
+    assert names_in(out) == [".dist-ea", "fold-1", "fold-2", "metrics.json", "values"]
+
+
 def test_changed_inputs_redo_exactly_the_stages_that_read_them(tmp_path):
     def redone(changes=None, **inputs):
         choices = {"model": "daea", "match": "collective", "encoder.name": "none"}

@@ -22,7 +22,7 @@ from dist_ea.evaluation.metrics import rank_metrics
 from dist_ea.evaluation.protocol import Protocol, blind_to_names
 from dist_ea.formats import dataset, results
 from dist_ea.graph import Problem
-from dist_ea.pipeline import Pipeline
+from dist_ea.pipeline import open_pipeline
 from dist_ea.runtime import open_executor
 from dist_ea.terminal import notice
 
@@ -53,8 +53,11 @@ def join(problem: Problem, links: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def align(problem: Problem, out: Path, settings: Settings, inputs: dict[str, Any]) -> np.ndarray:
-    with open_executor(settings.runtime) as executor:
-        Pipeline(out.absolute(), blind_to_names(settings), executor).run(lambda: problem, inputs)
+    with (
+        open_executor(settings.runtime) as executor,
+        open_pipeline(out.absolute(), blind_to_names(settings), executor) as pipeline,
+    ):
+        pipeline.run(lambda: problem, inputs)
     return results.read_links(out, problem).ends()
 
 

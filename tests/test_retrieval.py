@@ -305,12 +305,14 @@ import sys
 from pathlib import Path
 from dist_ea.config import RetrievalSettings, RuntimeSettings
 from dist_ea.retrieval.search import retrieve
+from dist_ea.pipeline import open_pipeline
 from dist_ea.runtime import open_executor
 from dist_ea.store import Embeddings, Neighbours
 
 folder, settings = Path(sys.argv[1]), RetrievalSettings.model_validate_json(sys.argv[2])
 with open_executor(RuntimeSettings(device="cpu", workers=2, ray=sys.argv[3] or None)) as executor:
-    retrieve(Embeddings(folder), Neighbours(folder / "found"), 5, settings, executor)
+    with open_pipeline(folder / "found", None, executor):
+        retrieve(Embeddings(folder), Neighbours(folder / "found"), 5, settings, executor)
 """
 
 

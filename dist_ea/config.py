@@ -22,6 +22,16 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+class InputSettings(Section):
+    encoding: str | None = None
+    skip_bad_lines: bool = False
+
+
+class GraphSettings(Section):
+    id_column: str | None = None
+    classes: tuple[str, ...] = ()
+
+
 class EncoderSettings(Section):
     name: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     max_tokens: Annotated[int, Field(ge=3)] = 128
@@ -136,6 +146,10 @@ class Settings(Section):
     many: bool = False
     random_seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     name_attributes: tuple[str, ...] = ()
+    review_pairs: Annotated[int, Field(ge=0, le=2000)] = 300
+    input: InputSettings = InputSettings()
+    source: GraphSettings = GraphSettings()
+    target: GraphSettings = GraphSettings()
     collective: CollectiveSettings = CollectiveSettings()
     encoder: EncoderSettings = EncoderSettings()
     roadea: RoadEASettings = RoadEASettings()

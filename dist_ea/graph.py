@@ -138,6 +138,8 @@ class Problem:
     seeds: np.ndarray
     validation: np.ndarray
     non_matches: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), dtype=np.int64))
+    # Source, target, and 1 if accepted or 0 if rejected. Each is also a seed or a non-match.
+    decisions: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), dtype=np.int64))
 
     @property
     def known_links(self) -> np.ndarray:

@@ -2,7 +2,9 @@
 
 import json
 import platform
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -54,12 +56,32 @@ def publish(staged: Path, run: Path) -> None:
             (run / name).unlink(missing_ok=True)
 
 
-def problem_of(run: Path) -> Problem:
-    """The graphs and seeds of a finished run."""
-    try:
-        record = json.loads((run / RUN_FILE).read_bytes())
-        if record["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{run}: written by a newer dist-ea; upgrade to open it")
-        return load_problem(run / STAGES / record["stages"]["read"]["folder"])
-    except (OSError, ValueError, KeyError):
-        raise InputError(f"{run}: not the folder of a finished run") from None
+class FinishedRun:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        with self._expecting_a_run():
+            self.record = json.loads((folder / RUN_FILE).read_bytes())
+            if self.record["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{folder}: written by a newer dist-ea; upgrade to open it")
+
+    @cached_property
+    def problem(self) -> Problem:
+        with self._expecting_a_run():
+            return load_problem(self.folder / STAGES / self.record["stages"]["read"]["folder"])
+
+    @cached_property
+    def settings(self) -> Settings:
+        with self._expecting_a_run():
+            return Settings.model_validate(self.record["settings"])
+
+    def stage(self, name: str) -> Path | None:
+        """Its folder, if the run took that stage."""
+        stage = self.record["stages"].get(name)
+        return stage and self.folder / STAGES / stage["folder"]
+
+    @contextmanager
+    def _expecting_a_run(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, KeyError, TypeError):
+            raise InputError(f"{self.folder}: not the folder of a finished run") from None

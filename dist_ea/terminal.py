@@ -1,6 +1,7 @@
 """Notices and progress on standard error: bars in a terminal, plain lines elsewhere."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 SECONDS_BETWEEN_PLAIN_LINES = 15
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def is_under_torchrun() -> bool:
@@ -19,6 +21,11 @@ def is_first_rank() -> bool:
     return not is_under_torchrun() or os.environ["RANK"] == "0"
 
 
+def printable(text: str) -> str:
+    """On one line, with nothing that a terminal would obey and no change of writing direction."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
 def _console() -> Console:
     return Console(
         stderr=True, quiet=not is_first_rank(), markup=False, emoji=False, highlight=False
@@ -26,7 +33,7 @@ def _console() -> Console:
 
 
 def notice(text: str) -> None:
-    _console().print(text, soft_wrap=True)
+    _console().print(printable(text), soft_wrap=True)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from link_prediction import Training, filtered_ranks, train
 from dist_ea.evaluation.protocol import Protocol
 from dist_ea.formats.dataset import read
 from dist_ea.graph import Problem
-from dist_ea.run_record import problem_of
+from dist_ea.run_record import FinishedRun
 
 
 def as_set(rows):
@@ -37,7 +37,10 @@ def experiment(dataset, tmp_path_factory):
 
 
 def test_held_out_edges_reach_neither_the_aligner_nor_transe(experiment, dataset):
-    whole, aligned = Protocol(read(dataset), plain()).problem(1), problem_of(experiment.out)
+    whole, aligned = (
+        Protocol(read(dataset), plain()).problem(1),
+        FinishedRun(experiment.out).problem,
+    )
     asked = experiment.rankings[0].args[2]
     assert as_set(asked) <= as_set(whole.source.edges) - as_set(aligned.source.edges)
     assert aligned.source.entities == whole.source.entities

@@ -18,7 +18,7 @@ from dist_ea.evaluation.protocol import Protocol
 from dist_ea.features.walks import Terrain
 from dist_ea.formats import dataset as dataset_format
 from dist_ea.models.daea.partners import Partners
-from dist_ea.run_record import problem_of
+from dist_ea.run_record import FinishedRun
 
 DAEA = {"model": "daea", "encoder.name": "none"}
 
@@ -35,7 +35,7 @@ def test_anchors_are_training_seeds_and_no_other_link(
     choices = {"benchmark.seed_share": seed_share, "benchmark.reverse": reverse}
     settings = quick_settings(DAEA | choices | {"benchmark.candidates": "test"})
     assert dist_ea.benchmark(dataset, out=tmp_path, settings=settings)["hits_at_1"] > 0.6
-    problem, anchors = problem_of(tmp_path), np.stack(of_walks, axis=1)
+    problem, anchors = FinishedRun(tmp_path).problem, np.stack(of_walks, axis=1)
     np.testing.assert_array_equal(of_translation, [anchors + np.array([0, 200])])
     assert problem.source.entities[0].as_py()[0] == "st"[reverse]
     assert len(anchors) == (54 if seed_share else 60)

@@ -10,7 +10,7 @@ from dist_ea import formats
 from dist_ea.config import RetrievalSettings, RuntimeSettings
 from dist_ea.retrieval.recall import measured_recall
 from dist_ea.retrieval.search import retrieve
-from dist_ea.run_record import RUN_FILE, problem_of
+from dist_ea.run_record import RUN_FILE, FinishedRun
 from dist_ea.runtime.executor import Executor
 from dist_ea.store import Embeddings, Neighbours
 
@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("--recall", type=float, nargs="+", default=[RetrievalSettings().recall])
     parser.add_argument("--workers", type=int, help="threads; all cores by default")
     options = parser.parse_args()
-    problem = problem_of(options.run)
+    problem = FinishedRun(options.run).problem
     stages = json.loads((options.run / RUN_FILE).read_bytes())["stages"]
     if "retrieve" not in stages:
         parser.error(f"{options.run} was made without a model")

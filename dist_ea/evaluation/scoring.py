@@ -17,13 +17,13 @@ from dist_ea.evaluation.metrics import (
 )
 from dist_ea.formats import results
 from dist_ea.graph import Problem
-from dist_ea.run_record import problem_of
+from dist_ea.run_record import FinishedRun
 
 HEADLINE = ("hits_at_1", "hits_at_5", "hits_at_10", "mrr", "precision", "recall", "f1")
 
 
 def score_run(run: Path, gold_file: Path, partial: bool) -> dict[str, Any]:
-    problem = problem_of(run)
+    problem = FinishedRun(run).problem
     gold = formats.read_links(gold_file).gold(problem.source, problem.target)
     if not len(gold := without(gold, problem.known_links)):
         raise InputError(f"{gold_file}: every link here was a seed, so there is nothing to score")

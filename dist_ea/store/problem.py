@@ -11,7 +11,7 @@ from dist_ea.store.stages import fingerprint
 from dist_ea.store.tables import read_strings, write_strings
 
 _VOCABULARIES = ("entities", "relations", "attributes", "values")
-_LINKS = ("seeds", "validation", "non_matches")
+_LINKS = ("seeds", "validation", "non_matches", "decisions")
 _SHARD_ROWS = 2**20
 
 

@@ -1,0 +1,1 @@
+"""Why two entities were linked, or were not."""

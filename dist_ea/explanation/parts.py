@@ -1,0 +1,49 @@
+"""What an explanation holds. Every text is the user's own, and is escaped where it is shown."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Stance = Literal["for", "against", "neutral"]
+Status = Literal["known link", "link", "not linked", "ruled out"]
+
+
+@dataclass(frozen=True)
+class Entity:
+    id: str
+    name: str | None
+
+
+@dataclass(frozen=True)
+class Fact:
+    predicate: str  # shortened for reading; a path has " / " between its steps
+    text: str  # a value, or a neighbour's name or id
+    kind: Literal["value", "outgoing", "incoming"]
+
+
+@dataclass(frozen=True)
+class Row:
+    """Two facts side by side, or one that has no counterpart."""
+
+    source: Fact | None
+    target: Fact | None
+    stance: Stance
+    reason: str  # a few words; empty if there is nothing to say
+
+
+@dataclass(frozen=True)
+class Rival:
+    entity: Entity
+    confidence: float
+    is_linked: bool  # to the entity whose rival it is
+
+
+@dataclass(frozen=True)
+class Explanation:
+    source: Entity
+    target: Entity | None  # None if the source has no candidate
+    confidence: float | None  # None if the pair was not weighed
+    status: Status
+    rows: list[Row]  # for, against, then neutral; within each the most telling first
+    rows_left_out: int
+    runners_up: list[Rival]  # the source's other candidates, best first
+    other_suitors: list[Rival]  # the target's

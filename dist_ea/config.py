@@ -9,7 +9,6 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from dist_ea.errors import InputError
-from dist_ea.formats.text import read_text
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
@@ -168,8 +167,9 @@ def load_settings(
     """The defaults, then a YAML file, then changes by dotted key such as `roadea.gate`."""
     tree = deepcopy(dict(defaults or {}))
     if path is not None:
-        text = read_text(path)
-        from_file = parse_yaml(text, str(path))
+        from dist_ea.formats.inputs import Input  # which needs this module
+
+        from_file = parse_yaml(Input(path).read_text(), str(path))
         chosen = _validated({} if from_file is None else from_file, f"{path}: ")
         tree = _merged(tree, chosen.model_dump(exclude_unset=True))
     for key, value in (changes or {}).items():

@@ -16,8 +16,10 @@ import pytest
 import torch
 
 import dist_ea
+from dist_ea import formats
 from dist_ea.config import load_settings
 from dist_ea.features.joint import JointGraph
+from dist_ea.formats.inputs import Input
 from dist_ea.graph import TEXT, Graph, Problem, Triples, triple_table
 from dist_ea.runtime.process_group import join_process_group
 from dist_ea.training.stage import build_model, texts_to_encode
@@ -56,6 +58,10 @@ def quick_options():
 
 def table(rows):
     return triple_table(*(pa.array([row[i] for row in rows], TEXT) for i in range(3)))
+
+
+def read_triples(path):
+    return formats.read_triples(Input(path))
 
 
 def rows_of(triples):

@@ -103,7 +103,9 @@ class Faraway:
 
 
 def weighed_by(crew, pair, threads=1):
-    problem = read_problem(pair / "source.nt", pair / "target.nt", plain(), pair / "seeds.tsv")
+    problem = read_problem(
+        pair / "source.nt", pair / "target.nt", plain(), seeds=pair / "seeds.tsv"
+    )
     before, sizes = torch.get_num_threads(), []
     torch.set_num_threads(threads)
     matcher = CollectiveMatcher(

@@ -1,13 +1,14 @@
 import pyarrow as pa
 import pyoxigraph as ox
 import pytest
-from helpers import graph_of, rows_of, table, write_rows
+from helpers import graph_of, read_triples, rows_of, table, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dist_ea import InputError, formats
+from dist_ea import InputError
 from dist_ea.features.names import NAME_FROM_IRI, is_name, readable_names, with_names
 from dist_ea.graph import TEXT, Triples
+from dist_ea.known_links import read_links
 
 IRIS = st.text("abé漢/%2._-", max_size=4).map(
     lambda t: ox.NamedNode("http://e.org/x" + t.replace("%", "%20"))
@@ -34,7 +35,7 @@ SAVED_AS = {
 
 def read(folder, name, content):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    triples = formats.read_triples(folder / name)
+    triples = read_triples(folder / name)
     return rows_of(triples.edges), rows_of(triples.facts)
 
 
@@ -90,7 +91,7 @@ def test_tab_separated_objects_are_entities_or_values_by_predicate(tmp_path, quo
         ("e3", "name", "Cy"),
     ]
     rows = [[quote + cell + quote for cell in row] for row in edges + facts]
-    triples = formats.read_triples(write_rows(tmp_path / "g.tsv", rows))
+    triples = read_triples(write_rows(tmp_path / "g.tsv", rows))
     assert (rows_of(triples.edges), rows_of(triples.facts)) == (edges, facts)
 
 
@@ -110,8 +111,8 @@ def test_dbp15k_numbers_become_iris(tmp_path):
     write_rows(tmp_path / "ent_ids_2", [("7", "u:x")])
     write_rows(tmp_path / "rel_ids_1", [("0", "u:r")])
     assert read(tmp_path, "triples_1", "1\t0\t0\n") == ([("u:b", "u:r", "u:a")], [])
-    assert len(formats.read_triples(tmp_path / "triples_1").entities()) == 3
-    links = formats.read_links(write_rows(tmp_path / "ref_ent_ids", [("1", "7")]))
+    assert len(read_triples(tmp_path / "triples_1").entities()) == 3
+    links = read_links(write_rows(tmp_path / "ref_ent_ids", [("1", "7")]))
     assert (links.sources.to_pylist(), links.targets.to_pylist()) == (["u:b"], ["u:x"])
     with pytest.raises(InputError, match="triples_1, line 2: a number on this line is not in ent_"):
         read(tmp_path, "triples_1", "1\t0\t0\n1\t0\t7\n")
@@ -133,7 +134,7 @@ def test_dbp15k_numbers_become_iris(tmp_path):
 def test_links_read_the_same_however_they_were_saved(tmp_path, content, save):
     (tmp_path / "seeds").write_bytes(save(content))
     graphs = graph_of(listed=["007", "7", "é"]), graph_of(listed=["u:x,y", "u:z"])
-    seeds = formats.read_links(tmp_path / "seeds").seeds(*graphs, many=False)
+    seeds = read_links(tmp_path / "seeds").seeds(*graphs, many=False)
     assert seeds.tolist() == [[0, 0], [2, 1]]
 
 

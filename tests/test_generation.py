@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from dist_ea import InputError
 from dist_ea.features.names import is_name, readable_names
 from dist_ea.formats import links, ntriples
+from dist_ea.formats.inputs import Input
 from dist_ea.generation import Recipe, generate
 from dist_ea.generation.noise import Style, retold
 from dist_ea.generation.writing import write_pair
@@ -138,12 +139,12 @@ def test_written_files_read_back(tmp_path):
     pair = replace(pair, source=replace(pair.source, facts=facts))
     write_pair(pair, tmp_path)
     for name, side in (("source.nt", pair.source), ("target.nt", pair.target)):
-        read = ntriples.read(tmp_path / name)
+        read = ntriples.read(Input(tmp_path / name))
         assert (rows(read.edges), rows(read.facts)) == (rows(side.edges), rows(side.facts))
         strict = list(pyoxigraph.parse(path=tmp_path / name))
         assert len(strict) == len(side.edges) + len(side.facts)
     for name, table in (("gold.tsv", pair.gold), ("seeds.tsv", pair.seeds)):
-        file = links.read(tmp_path / name)
+        file = links.read(Input(tmp_path / name))
         assert rows(pa.table([file.sources, file.targets], ["s", "t"])) == [
             ("source", "target"),
             *rows(table),

@@ -4,15 +4,16 @@ from pathlib import Path
 
 import pyoxigraph as ox
 import pytest
-from helpers import graph_of, real_data, rows_of
+from helpers import graph_of, read_triples, real_data, rows_of
 from hypothesis import example, given
 from hypothesis import strategies as st
 from test_formats import SAVED_AS, read
 
-from dist_ea import InputError, formats
+from dist_ea import InputError
 from dist_ea.features.names import with_names
-from dist_ea.formats.text import decoded
+from dist_ea.formats.inputs import decoded
 from dist_ea.graph import Graph
+from dist_ea.known_links import read_links
 
 RDF = 'xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"'
 ALIGNMENT = "http://knowledgeweb.semanticweb.org/heterogeneity/alignment"
@@ -39,7 +40,7 @@ def alignment(folder, *cells, namespace=ALIGNMENT, save=str.encode):
     """The cells begin on line 3."""
     lines = [f'<rdf:RDF xmlns="{namespace}" {RDF}>', "<Alignment>", *cells, "</Alignment>"]
     (folder / "links.rdf").write_bytes(save("\n".join([*lines, "</rdf:RDF>\n"])))
-    return formats.read_links(folder / "links.rdf")
+    return read_links(folder / "links.rdf")
 
 
 def refusal(folder, name, content):
@@ -61,7 +62,7 @@ def test_a_legacy_table_and_its_links_agree_on_ids(tmp_path, capsys, encoding):
     assert facts == [("søn", "name", "Muñoz € Þór")]
     assert "read as Windows-1252" in capsys.readouterr().err
     (tmp_path / "links.csv").write_bytes("søn,è\n".encode(encoding))
-    links = formats.read_links(tmp_path / "links.csv")
+    links = read_links(tmp_path / "links.csv")
     assert (links.sources.to_pylist(), links.targets.to_pylist()) == (["søn"], ["è"])
 
 
@@ -225,7 +226,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content, save):
 )
 def test_which_cells_are_ids(tmp_path, content, ids):
     (tmp_path / "t.csv").write_text(content)
-    assert formats.read_triples(tmp_path / "t.csv").entities().sort().to_pylist() == sorted(ids)
+    assert read_triples(tmp_path / "t.csv").entities().sort().to_pylist() == sorted(ids)
 
 
 def test_repeated_ids_and_headings_lose_nothing(tmp_path, capsys):
@@ -237,7 +238,7 @@ def test_repeated_ids_and_headings_lose_nothing(tmp_path, capsys):
 def test_the_ids_of_a_table_give_no_names_but_a_name_column_stays(tmp_path):
     def facts(content):
         (tmp_path / "t.csv").write_text(content)
-        return rows_of(with_names(formats.read_triples(tmp_path / "t.csv"), ()).facts)
+        return rows_of(with_names(read_triples(tmp_path / "t.csv"), ()).facts)
 
     assert facts("id,year\nconf/Smith,1999\n") == [("conf/Smith", "year", "1999")]
     assert facts("name,year\nOslo,1040\n") == [("Oslo", "name", "Oslo"), ("Oslo", "year", "1040")]
@@ -318,13 +319,13 @@ def test_a_faulty_alignment(tmp_path, cells, message):
 )
 def test_benchmarks_read_as_real_data(name, files, sizes):
     *sides, links = (next(real_data(name).glob(file)) for file in files.split())
-    source, target = (Graph.from_triples(formats.read_triples(path)) for path in sides)
-    gold = formats.read_links(links).gold(source, target)
+    source, target = (Graph.from_triples(read_triples(path)) for path in sides)
+    gold = read_links(links).gold(source, target)
     assert (source.linkable, target.linkable, len(gold)) == sizes
     assert (gold < [source.linkable, target.linkable]).all()
 
 
 @pytest.mark.parametrize(("name", "text"), [("dblp_acm/DBLP2", "Nørvåg"), ("abt_buy/Abt", "®")])
 def test_published_tables_keep_their_accents(name, text):
-    facts = formats.read_triples(real_data(f"tables/{name}.csv")).facts
+    facts = read_triples(real_data(f"tables/{name}.csv")).facts
     assert any(text in value for value in facts["object"].to_pylist())

@@ -4,15 +4,16 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
-from helpers import plain, write_dataset, write_rows
+from helpers import plain, read_triples, write_dataset, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 from upath import UPath
 
-from dist_ea import InputError, formats
+from dist_ea import InputError
 from dist_ea.evaluation.protocol import Protocol
 from dist_ea.formats import csv_rows, dataset, text
 from dist_ea.graph import TEXT, distinct_rows, positions
+from dist_ea.known_links import read_links
 from dist_ea.reading import read_problem
 from dist_ea.store import problem_fingerprint
 
@@ -68,7 +69,7 @@ def test_a_fault_is_the_same_in_any_pieces(tmp_path, pieces, name, good, faults,
     lines = dict.fromkeys(range(1, 10), good) | {3: ""} | faults
     (tmp_path / name).write_text("\n".join(lines.values()))
     with pytest.raises(InputError, match=f"{name}, {message}"):
-        formats.read_triples(tmp_path / name)
+        read_triples(tmp_path / name)
 
 
 @pytest.mark.parametrize("name", GRAPHS)
@@ -104,9 +105,9 @@ def test_a_remote_benchmark_reads_like_a_local_one(tmp_path, remote, write):
 @pytest.mark.parametrize(
     ("read", "name"),
     [
-        (formats.read_triples, "g.nt"),
-        (formats.read_links, "seeds.tsv"),
-        (formats.read_links, "ref_ent_ids"),
+        (read_triples, "g.nt"),
+        (read_links, "seeds.tsv"),
+        (read_links, "ref_ent_ids"),
         (dataset.read, "folder"),
     ],
 )

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from dist_ea import formats
 from dist_ea.config import Settings
 from dist_ea.evaluation.metrics import link_metrics, without
 from dist_ea.graph import TEXT, Problem, distinct_rows, is_among, positions
+from dist_ea.known_links import read_links
 from dist_ea.reading import read_problem
 
 # A value that more pairs share is left out, to bound the work.
@@ -20,8 +20,8 @@ _MOST_PAIRS = 2_500
 
 def measure(folder: Path) -> dict[str, dict[str, float]]:
     files = (folder / "source.nt", folder / "target.nt")
-    problem = read_problem(*files, Settings(), folder / "seeds.tsv")
-    gold = formats.read_links(folder / "gold.tsv").gold(problem.source, problem.target)
+    problem = read_problem(*files, Settings(), seeds=folder / "seeds.tsv")
+    gold = read_links(folder / "gold.tsv").gold(problem.source, problem.target)
     gold = without(gold, problem.seeds)
     sources, targets = _holders(problem)
     pairs = sources.sum(axis=0) * targets.sum(axis=0)

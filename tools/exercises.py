@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dist_ea import formats
 from dist_ea.features.names import readable_names
 from dist_ea.formats import dataset
 from dist_ea.generation import GeneratedPair, generate
 from dist_ea.generation.noise import Style, retold
 from dist_ea.generation.recipe import Recipe
 from dist_ea.graph import Graph, Problem, Triples, positions, triple_table
+from dist_ea.known_links import read_links
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ class RealPair:
 
     def __init__(self, folder: Path) -> None:
         read = dataset.read(folder)
-        links = formats.read_links(read.link_files[0])
+        links = read_links(read.link_files[0])
         self._ends, self._edges = (
             [links.sources, links.targets],
             [read.source.edges, read.target.edges],

@@ -6,8 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from dist_ea import formats
 from dist_ea.config import RetrievalSettings, RuntimeSettings
+from dist_ea.known_links import read_links
 from dist_ea.retrieval.recall import measured_recall
 from dist_ea.retrieval.search import retrieve
 from dist_ea.run_record import RUN_FILE, FinishedRun
@@ -30,7 +30,7 @@ def main() -> None:
     embeddings = Embeddings(options.run / "stages" / last["folder"])
     count = Neighbours(options.run / "stages" / stages["retrieve"]["folder"]).targets.shape[1]
     if options.gold:
-        gold = formats.read_links(options.gold).gold(problem.source, problem.target)
+        gold = read_links(options.gold).gold(problem.source, problem.target)
 
     searches = [(RetrievalSettings(method="exact", backend="faiss"), "float32")] + [
         (RetrievalSettings(method="partitioned", recall=recall), precision)

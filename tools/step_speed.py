@@ -40,7 +40,7 @@ def main() -> None:
     options = parser.parse_args()
     folder, settings = options.folder, Settings(model="roadea")
     problem = read_problem(
-        folder / "source.nt", folder / "target.nt", settings, folder / "seeds.tsv"
+        folder / "source.nt", folder / "target.nt", settings, seeds=folder / "seeds.tsv"
     )
     hardware = Executor(settings.runtime).hardware
     join_process_group(hardware.device)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from dist_ea import formats
 from dist_ea.config import Settings
 from dist_ea.errors import InputError
 from dist_ea.evaluation.metrics import without
 from dist_ea.features.names import is_name
 from dist_ea.formats.dataset import Dataset
 from dist_ea.graph import Graph, Problem, distinct_rows, reversed_links
-from dist_ea.reading import NO_LINKS, named_graph, with_links
+from dist_ea.known_links import NO_LINKS, read_links, with_links
+from dist_ea.reading import named_graph
 
 _RANDOM_FOLDS = 5
 _USUAL_SEED_SHARE = 0.3
@@ -41,7 +41,11 @@ class Protocol:
             links = self._random_split(fold)[1]
         else:
             paths = [self.dataset.published_folds[fold] / "test_links", self._validation_file(fold)]
-            parts = [formats.read_links(path).gold(*self._published) for path in paths if path]
+            parts = [
+                read_links(path, self.settings.input).gold(*self._published)
+                for path in paths
+                if path
+            ]
             links = distinct_rows(np.concatenate(parts))
         if not len(links := without(links, self._published_problem(fold).known_links)):
             raise InputError(f"{self.dataset.folder}: no test links are left once seeds are taken")
@@ -78,7 +82,7 @@ class Protocol:
             return Problem(source, target, self._random_split(fold)[0], NO_LINKS)
         folder = self.dataset.published_folds[fold]
         validation = self._validation_file(fold) if self.settings.match == "nearest" else None
-        return with_links(source, target, folder / "train_links", validation, self.settings)
+        return with_links(source, target, self.settings, folder / "train_links", validation)
 
     def _validation_file(self, fold: int) -> Path | None:
         """The collective matcher would take these as seeds, so it is scored on them instead."""
@@ -87,7 +91,7 @@ class Protocol:
 
     def _random_split(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         assert self.seed_share is not None
-        files = [formats.read_links(path) for path in self.dataset.link_files]
+        files = [read_links(path, self.settings.input) for path in self.dataset.link_files]
         links = distinct_rows(np.concatenate([file.gold(*self._published) for file in files]))
         links = np.random.default_rng([self.settings.random_seed, fold]).permutation(links)
         seeds, test = np.split(links, [round(self.seed_share * len(links))])

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from dist_ea import formats
 from dist_ea.errors import InputError
 from dist_ea.evaluation.metrics import (
     calibration_error,
@@ -17,6 +16,7 @@ from dist_ea.evaluation.metrics import (
 )
 from dist_ea.formats import results
 from dist_ea.graph import Problem
+from dist_ea.known_links import read_links
 from dist_ea.run_record import FinishedRun
 
 HEADLINE = ("hits_at_1", "hits_at_5", "hits_at_10", "mrr", "precision", "recall", "f1")
@@ -24,7 +24,7 @@ HEADLINE = ("hits_at_1", "hits_at_5", "hits_at_10", "mrr", "precision", "recall"
 
 def score_run(run: Path, gold_file: Path, partial: bool) -> dict[str, Any]:
     problem = FinishedRun(run).problem
-    gold = formats.read_links(gold_file).gold(problem.source, problem.target)
+    gold = read_links(gold_file).gold(problem.source, problem.target)
     if not len(gold := without(gold, problem.known_links)):
         raise InputError(f"{gold_file}: every link here was a seed, so there is nothing to score")
     ranked = rank_metrics(ranks_among(results.read_candidates(run, problem), gold))

@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.errors import InputError
-from dist_ea.formats.text import LONGEST_TITLE, Lines, read_text, split_lines
+from dist_ea.formats.inputs import Input
+from dist_ea.formats.text import LONGEST_TITLE, Lines, split_lines
 from dist_ea.graph import TEXT
 from dist_ea.terminal import notice
 
@@ -41,9 +42,10 @@ class Sheet:
         return replace(self, columns=columns, lines=self.lines.where(keep))
 
 
-def read(path: Path, is_known_header: HeaderTest) -> Sheet:
+def read(file: Input, is_known_header: HeaderTest) -> Sheet:
+    path = file.path
     # A strict reader notices a quote left open, but refuses spaces after the last one.
-    text = re.sub(r'(?m)" +$', '"', read_text(path)).encode()
+    text = re.sub(r'(?m)" +$', '"', file.read_text()).encode()
     # The limit is the process's own, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     separator = max(_SEPARATORS, key=lambda mark: _fit(path, text, mark, is_known_header))

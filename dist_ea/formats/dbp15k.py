@@ -10,6 +10,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dist_ea.config import InputSettings
+from dist_ea.formats.inputs import Input
 from dist_ea.formats.links import LinkFile
 from dist_ea.formats.text import Lines
 from dist_ea.graph import Triples, positions, triple_table
@@ -22,12 +24,12 @@ def holds_layout(folder: Path) -> bool:
     return (folder / "ent_ids_1").exists()
 
 
-def read_side(folder: Path, side: str) -> Triples:
-    entities = _IriTable(folder / f"ent_ids_{side}")
-    lines = Lines.read(folder / f"triples_{side}")
+def read_side(folder: Path, side: str, settings: InputSettings) -> Triples:
+    entities = _IriTable(Input(folder / f"ent_ids_{side}", settings))
+    lines = Input(folder / f"triples_{side}", settings).read_lines()
     heads, relations, tails = lines.fields("head", "relation", "tail")
     if (path := folder / f"rel_ids_{side}").exists():
-        relations = _IriTable(path).iris_of(relations, lines)
+        relations = _IriTable(Input(path, settings)).iris_of(relations, lines)
     return Triples(
         edges=triple_table(
             entities.iris_of(heads, lines), relations, entities.iris_of(tails, lines)
@@ -36,10 +38,10 @@ def read_side(folder: Path, side: str) -> Triples:
     )
 
 
-def read_links(path: Path) -> LinkFile:
-    lines = Lines.read(path)
+def read_links(file: Input) -> LinkFile:
+    lines = file.read_lines()
     sources, targets = (
-        _IriTable(path.with_name(f"ent_ids_{side}")).iris_of(numbers, lines)
+        _IriTable(file.beside(f"ent_ids_{side}")).iris_of(numbers, lines)
         for side, numbers in zip("12", lines.fields("source", "target"), strict=True)
     )
     return LinkFile(lines, sources, targets)
@@ -51,9 +53,9 @@ def link_files(folder: Path) -> list[Path]:
 
 
 class _IriTable:
-    def __init__(self, path: Path) -> None:
-        lines = Lines.read(path)
-        self.name = path.name
+    def __init__(self, file: Input) -> None:
+        lines = file.read_lines()
+        self.name = file.name
         self.numbers, self.iris = lines.fields("number", "IRI")
         first_iris = self.iris.take(positions(self.numbers, self.numbers))
         lines.require(pc.equal(first_iris, self.iris), "this number already has another IRI")

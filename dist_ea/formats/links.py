@@ -1,13 +1,13 @@
 """Files of links: two columns of ids, with or without a header."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.errors import InputError, quoted
+from dist_ea.formats.inputs import Input
 from dist_ea.formats.text import Lines, bare_ids, first_false, id_shapes
 from dist_ea.graph import Graph, distinct_rows, positions
 from dist_ea.terminal import notice
@@ -81,8 +81,8 @@ class LinkFile:
         return distinct_rows(rows)
 
 
-def read(path: Path) -> LinkFile:
-    lines = Lines.read(path)
+def read(file: Input) -> LinkFile:
+    path, lines = file.path, file.read_lines()
     lines = lines.where(pc.match_substring_regex(lines.text, r'[^\s,;"]'))
     if not len(lines):
         raise InputError(f"{path}: holds no links")

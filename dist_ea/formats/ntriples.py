@@ -1,12 +1,12 @@
 """N-Triples (https://www.w3.org/TR/n-triples/), read by Arrow's string kernels."""
 
 import re
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.errors import quoted
+from dist_ea.formats.inputs import Input
 from dist_ea.formats.literals import LANGUAGE_TAG, literal_text, unescaped
 from dist_ea.formats.text import Lines, first_false
 from dist_ea.graph import Triples, triple_table
@@ -22,8 +22,8 @@ _CANONICAL_LINE = rf"^(?:{_SUBJECT}) {_IRI} (?:{_OBJECT}) \.$"
 _ANY_LINE = rf"^\s*({_SUBJECT})\s*({_IRI})\s*({_OBJECT})\s*\.\s*(?:#.*)?$"
 
 
-def read(path: Path) -> Triples:
-    pieces = Lines.read(path).in_pieces(_triples)
+def read(file: Input) -> Triples:
+    pieces = file.read_lines().in_pieces(_triples)
     return Triples(
         edges=pa.concat_tables(piece.edges for piece in pieces),
         facts=pa.concat_tables(piece.facts for piece in pieces),

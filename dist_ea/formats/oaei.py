@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from dist_ea.errors import InputError
 from dist_ea.formats import xml_text
+from dist_ea.formats.inputs import Input
 from dist_ea.formats.links import LinkFile
 from dist_ea.formats.text import Lines
 from dist_ea.graph import TEXT
@@ -29,9 +30,10 @@ class _Cell:
         return self.parts[part].strip()
 
 
-def read(path: Path) -> LinkFile:
+def read(file: Input) -> LinkFile:
+    path = file.path
     found = _Cells(path)
-    found.walk(xml_text.read(path))
+    found.walk(xml_text.read(file))
     if not found.cells:
         raise InputError(f"{path}: holds no links; expected the Alignment format's Cell elements")
     for cell in found.cells:

@@ -3,8 +3,10 @@
 import re
 from pathlib import Path
 
+from dist_ea.config import InputSettings
 from dist_ea.errors import InputError
 from dist_ea.formats import tsv
+from dist_ea.formats.inputs import Input
 from dist_ea.graph import Triples
 
 SIDE_FILE = re.compile(r"(?:rel|attr)_triples_([12])")
@@ -15,13 +17,13 @@ def holds_layout(folder: Path) -> bool:
     return any(SIDE_FILE.fullmatch(path.name) for path in folder.iterdir())
 
 
-def read_side(folder: Path, side: str) -> Triples:
+def read_side(folder: Path, side: str, settings: InputSettings) -> Triples:
     edges, facts = folder / f"rel_triples_{side}", folder / f"attr_triples_{side}"
     if not edges.exists() and not facts.exists():
         raise InputError(f"{folder}: holds neither {edges.name} nor {facts.name}")
     return Triples(
-        edges=tsv.read_edges(edges) if edges.exists() else Triples().edges,
-        facts=tsv.read_facts(facts) if facts.exists() else Triples().facts,
+        edges=tsv.read_edges(Input(edges, settings)) if edges.exists() else Triples().edges,
+        facts=tsv.read_facts(Input(facts, settings)) if facts.exists() else Triples().facts,
     )
 
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from dist_ea.errors import InputError, quoted
 from dist_ea.formats import xml_text
+from dist_ea.formats.inputs import Input
 from dist_ea.graph import BLANK_PREFIX, TEXT, Triples, triple_table
 
 _TRIPLES_PER_BLOCK = 100_000
@@ -25,8 +26,8 @@ _FOLDER = _SCHEME + _HOST + _STEP * _DEPTH
 Row = tuple[str, str, str, bool]  # a triple, and whether it is a fact
 
 
-def read(path: Path) -> Triples:
-    text = xml_text.read(path)
+def read(file: Input) -> Triples:
+    path, text = file.path, xml_text.read(file)
     if _OTHER_OWL_START.match(text):
         raise InputError(f"{path}: cannot read this OWL syntax; save it as Turtle or RDF/XML")
     is_xml = path.suffix.lower() == ".xml" or bool(_XML_START.match(text))

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from dist_ea.errors import InputError
-from dist_ea.formats.text import Lines
+from dist_ea.formats.inputs import Input
 from dist_ea.graph import TEXT, Problem, positions
 from dist_ea.matching.alignment import Alignment, ScoredPairs
 from dist_ea.store import replacing, slices
@@ -60,7 +60,7 @@ def _cell(content: object) -> str:
 
 
 def read_links(run: Path, problem: Problem) -> ScoredPairs:
-    lines = Lines.read(run / LINKS).after(1)
+    lines = Input(run / LINKS).read_lines().after(1)
     sources, targets, confidences = lines.fields("source", "target", "confidence")
     links = np.stack(_numbered(sources, targets, problem), axis=1)
     lines.require((links >= 0).all(axis=1), "this link is not between entities of the run")

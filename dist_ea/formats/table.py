@@ -1,7 +1,6 @@
 """CSV: a table with a row for each entity, or triples if the header says so."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 from dist_ea.errors import InputError, quoted
 from dist_ea.formats import csv_rows, tsv
 from dist_ea.formats.csv_rows import Sheet
+from dist_ea.formats.inputs import Input
 from dist_ea.formats.text import bare_ids, heading_order, id_shapes
 from dist_ea.graph import TEXT, Triples, positions, triple_table
 from dist_ea.terminal import notice
@@ -24,8 +24,8 @@ _TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 _SURELY_TRIPLES = ({"subject", "predicate", "object"}, {"head", "relation", "tail"})
 
 
-def read(path: Path) -> Triples:
-    sheet = csv_rows.read(path, _is_known_header)
+def read(file: Input) -> Triples:
+    path, sheet = file.path, csv_rows.read(file, _is_known_header)
     named = [column for column, heading in enumerate(sheet.headings) if heading]
     for column, cells in enumerate(sheet.columns):
         if column and column not in named:

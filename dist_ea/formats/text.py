@@ -1,9 +1,7 @@
 """Text files as Arrow columns whose rows remember their line."""
 
-import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -11,57 +9,16 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
-from charset_normalizer.utils import iana_name
 
-from dist_ea.errors import InputError, cause_of, quoted
+from dist_ea.errors import InputError, quoted
 from dist_ea.graph import TEXT
-from dist_ea.terminal import notice
 from dist_ea.threads import in_threads
 
 LONGEST_TITLE = 10
 LINES_PER_PIECE = 50_000
-_WESTERN = "Windows-1252"
-_UNICODE = ("utf_8", "utf_16", "utf_32")
 ABSOLUTE_IRI = r"^([A-Za-z][A-Za-z0-9+.-]*://|urn:|mailto:)[^\s]*$"
 
 Parsed = TypeVar("Parsed")
-
-
-def read_text(path: Path) -> str:
-    return decoded(read_bytes(path), path)
-
-
-def decoded(raw: bytes, path: Path, declared: str | None = None) -> str:
-    """Unicode if the bytes allow it, and otherwise one legacy encoding. Lines end in `\\n`.
-
-    Left to guess, the library takes Western names for Polish ones, odd UTF-8 for something else,
-    and a table for another encoding than its links.
-    """
-    allowed = [*_UNICODE, iana_name(declared or _WESTERN, strict=False)]
-    readings = from_bytes(raw, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
-    reading = min(readings, key=lambda reading: allowed.index(reading.encoding), default=None)
-    if reading is None or "\0" in str(reading)[:8]:
-        expected = declared or f"UTF-8 or {_WESTERN}"
-        raise InputError(f"{path}: this is not {expected} text; save it as UTF-8")
-    if reading.encoding not in _UNICODE and not declared:
-        notice(f"{path}: not UTF-8, so read as {_WESTERN}")
-    text = str(reading)
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def read_bytes(path: Path) -> bytes:
-    with reaching(path):
-        return path.read_bytes()
-
-
-@contextmanager
-def reaching(path: Path) -> Iterator[None]:
-    """In a remote store, even asking whether a file exists may be refused."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: {cause_of(error)}") from None
 
 
 @dataclass(frozen=True)
@@ -71,9 +28,9 @@ class Lines:
     numbers: np.ndarray
 
     @classmethod
-    def read(cls, path: Path) -> "Lines":
+    def of(cls, path: Path, utf8: bytes) -> "Lines":
         """The lines that hold more than white space."""
-        text = split_lines(read_text(path).encode())
+        text = split_lines(utf8)
         is_blank = pc.or_(pc.utf8_is_space(text), pc.equal(text, ""))
         return cls(path, text, np.arange(1, len(text) + 1)).where(pc.invert(is_blank))
 

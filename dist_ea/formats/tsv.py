@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from dist_ea.columns import coded, codes, flagged, recoded
 from dist_ea.errors import InputError
+from dist_ea.formats.inputs import Input
 from dist_ea.formats.literals import is_literal, literal_text
 from dist_ea.formats.text import ABSOLUTE_IRI, Lines, bare_ids, id_shapes, rewritten, unquoted
 from dist_ea.graph import Triples, coded_table, triple_table
@@ -21,31 +22,31 @@ HEADINGS = (
 )
 
 
-def read_edges(path: Path) -> pa.Table:
+def read_edges(file: Input) -> pa.Table:
     def edges(lines: Lines) -> pa.Table:
         return triple_table(*map(bare_ids, lines.fields("head", "relation", "tail")))
 
-    return pa.concat_tables(_lines(path).in_pieces(edges))
+    return pa.concat_tables(_lines(file).in_pieces(edges))
 
 
-def read_facts(path: Path) -> pa.Table:
+def read_facts(file: Input) -> pa.Table:
     def facts(lines: Lines) -> pa.Table:
         entities, attributes, values = lines.fields(
             "entity", "attribute", "value", last_may_be_text=True
         )
         return triple_table(bare_ids(entities), bare_ids(attributes), _value_text(values))
 
-    return pa.concat_tables(_lines(path).in_pieces(facts))
+    return pa.concat_tables(_lines(file).in_pieces(facts))
 
 
-def read(path: Path) -> Triples:
+def read(file: Input) -> Triples:
     """A file in which edges and facts are mixed."""
-    cells = coded_table(*pa.concat_tables(_lines(path).in_pieces(_cells)).columns)
+    cells = coded_table(*pa.concat_tables(_lines(file).in_pieces(_cells)).columns)
     subjects, predicates, objects = cells.columns
     # A spreadsheet puts quotes around every cell, or around those with a comma or a quote.
     all_quoted = flagged(subjects, lambda ids: pc.starts_with(ids, '"')).sum() > len(cells) / 2
     objects = recoded(objects, unquoted if all_quoted else _without_needed_quotes)
-    return mixed(path, subjects, predicates, objects)
+    return mixed(file.path, subjects, predicates, objects)
 
 
 def mixed(path: Path, subjects: pa.Array, predicates: pa.Array, objects: pa.Array) -> Triples:
@@ -84,9 +85,9 @@ def _without_needed_quotes(cells: pa.Array) -> pa.Array:
     return rewritten(cells, needs_quotes, unquoted)
 
 
-def _lines(path: Path) -> Lines:
+def _lines(file: Input) -> Lines:
     """Without a header, and in the usual order of columns if the header gives another."""
-    lines = Lines.read(path).without_title("\t", HEADINGS)
+    lines = file.read_lines().without_title("\t", HEADINGS)
     order = lines.heading_order("\t", HEADINGS)
     if order is None:
         return lines

@@ -6,7 +6,7 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from dist_ea.errors import InputError, quoted
-from dist_ea.formats.text import decoded, read_bytes
+from dist_ea.formats.inputs import Input, decoded
 
 _ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
 _DECLARATION = re.compile(r"\s*(<\?xml\s[^>]*>)?")
@@ -14,10 +14,10 @@ _DECLARATION = re.compile(r"\s*(<\?xml\s[^>]*>)?")
 _STANDALONE = '<?xml version="1.0" standalone="yes"?>'
 
 
-def read(path: Path) -> str:
-    raw = read_bytes(path)
+def read(file: Input) -> str:
+    raw = file.read_bytes()
     declared = _ENCODING.match(raw)
-    return decoded(raw, path, declared[1].decode() if declared else None)
+    return decoded(raw, file.path, declared[1].decode() if declared else file.settings.encoding)
 
 
 def local_name(name: str) -> str:

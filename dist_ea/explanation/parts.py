@@ -1,6 +1,6 @@
 """What an explanation holds. Every text is the user's own, and is escaped where it is shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Stance = Literal["for", "against", "neutral"]
@@ -31,6 +31,15 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Likeness:
+    """One of the matcher's measures of the two entities as a whole, up to 1."""
+
+    measure: str
+    value: float
+    best_other: float | None  # the highest among the source's other candidates
+
+
+@dataclass(frozen=True)
 class Rival:
     entity: Entity
     confidence: float
@@ -47,3 +56,4 @@ class Explanation:
     rows_left_out: int
     runners_up: list[Rival]  # the source's other candidates, best first
     other_suitors: list[Rival]  # the target's
+    likenesses: list[Likeness] = field(default_factory=list)

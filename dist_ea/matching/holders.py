@@ -7,9 +7,9 @@ from scipy import sparse
 
 from dist_ea.features.names import NAME_FROM_IRI, is_name
 from dist_ea.graph import Graph
+from dist_ea.matching.folding import RDF
 from dist_ea.matching.sparse import matrix_of, scaled
 
-RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _LEAF_SHARE = 0.9
 _MOST_NAMESAKES = 3
 

@@ -1,22 +1,16 @@
 """A graph as the matcher sees it: without blank nodes, and numbered at random."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from dist_ea.graph import Graph, distinct_rows
-from dist_ea.matching.holders import RDF
-
-_DEEPEST = 8
-# Bounds the work on a graph that is mostly blank nodes.
-_WIDEST = 128
+from dist_ea.matching.folding import folded
 
 
 @dataclass(frozen=True)
 class Side:
-    """What stood behind a blank node now belongs to its owner, under a path of predicates."""
-
     originals: np.ndarray  # each entity's number in the graph
     relations: list[str]
     attributes: list[str]
@@ -28,7 +22,7 @@ class Side:
     @classmethod
     def of(cls, graph: Graph, is_holder: np.ndarray, random: np.random.Generator) -> "Side":
         """Lists are cut in the order of these numbers, which so must not follow the ids."""
-        relations, edges, attributes, facts = _folded(graph, is_holder)
+        relations, edges, attributes, facts = folded(graph, is_holder)
         originals = random.permutation(graph.linkable).astype(np.int32)
         numbers = np.argsort(originals)
         edges[:, [0, 2]], facts[:, 0] = numbers[edges[:, [0, 2]]], numbers[facts[:, 0]]
@@ -37,104 +31,11 @@ class Side:
             originals, relations, attributes, graph.values, edges, facts, is_holder[originals]
         )
 
+    def with_values_of(self, is_kept: np.ndarray) -> "Side":
+        return replace(self, facts=self.facts[is_kept[self.originals[self.facts[:, 0]]]])
+
     def __len__(self) -> int:
         return len(self.originals)
 
     def numbers(self, originals: np.ndarray) -> np.ndarray:
         return np.argsort(self.originals)[originals].astype(np.int32)
-
-
-def _folded(
-    graph: Graph, is_holder: np.ndarray
-) -> tuple[list[str], np.ndarray, list[str], np.ndarray]:
-    """A holder lends its value but stays, since it may be a thing in its own right."""
-    linkable, attributes = graph.linkable, graph.attributes.to_pylist()
-    contents = _contents(graph)
-    relations, edges = _with_roots_owned(graph, contents)
-    is_inner = is_holder | (np.arange(len(is_holder)) >= linkable)
-    own_edges, inner_edges = edges[edges[:, 0] < linkable], edges[edges[:, 0] >= linkable]
-    inner_edges = _some(inner_edges, contents)
-    inner_facts = _some(graph.facts[is_inner[graph.facts[:, 0]]], np.arange(len(graph.values)))
-    all_edges = [own_edges[own_edges[:, 2] < linkable]]
-    all_facts = [graph.facts[graph.facts[:, 0] < linkable]]
-    reached, visited = own_edges[is_inner[own_edges[:, 2]]], np.zeros(0, dtype=np.int64)
-    for depth in range(_WIDEST):
-        if depth >= _DEEPEST:
-            paths = np.unique(reached[:, 1])
-            lists = [
-                path
-                for path in paths
-                if relations[path].endswith((f"{RDF}rest", f"{RDF}rest {RDF}first"))
-            ]
-            reached = reached[np.isin(reached[:, 1], lists)]
-        if not len(reached):
-            break
-        visited = np.concatenate([visited, reached[:, 0] * len(is_inner) + reached[:, 2]])
-        all_facts.append(_followed(reached, inner_facts, relations, attributes))
-        reached = _some(
-            distinct_rows(_followed(reached, inner_edges, relations, relations)), contents
-        )
-        all_edges.append(reached[reached[:, 2] < linkable])
-        is_new = ~np.isin(reached[:, 0] * len(is_inner) + reached[:, 2], visited)
-        reached = reached[is_inner[reached[:, 2]] & is_new]
-    return *_named(relations, all_edges), *_named(attributes, all_facts)
-
-
-def _contents(graph: Graph) -> np.ndarray:
-    """A number for each node. A blank node's follows from what it holds, not from its label."""
-    codes = np.random.default_rng(0).integers(
-        2**40, size=max(len(graph.entities), len(graph.values))
-    )
-    own = np.bincount(graph.facts[:, 0], codes[graph.facts[:, 2]], len(graph.entities))
-    own = own.astype(np.int64)
-    own[: graph.linkable] = codes[: graph.linkable]
-    contents, (heads, tails) = own, graph.edges[graph.edges[:, 0] >= graph.linkable].T[::2]
-    for _ in range(_DEEPEST):
-        inner, contents = contents[tails], own.copy()
-        np.add.at(contents, heads, 31 * inner)
-    return contents
-
-
-def _with_roots_owned(graph: Graph, contents: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """A blank node that nothing points to belongs to the entities that it points to."""
-    names, edges = graph.relations.to_pylist(), graph.edges.astype(np.int64)
-    is_root = (edges[:, 0] >= graph.linkable) & ~np.isin(edges[:, 0], edges[:, 2])
-    is_root &= np.array([name != f"{RDF}type" for name in names], dtype=bool)[edges[:, 1]]
-    inverse = edges[is_root, ::-1] + [0, len(names), 0]
-    return names + [f"^{name}" for name in names], np.concatenate([edges, _some(inverse, contents)])
-
-
-def _some(triples: np.ndarray, contents: np.ndarray) -> np.ndarray:
-    """A bounded number for each subject, sorted by subject."""
-    triples = triples[np.lexsort((triples[:, 1], contents[triples[:, 2]], triples[:, 0]))]
-    return triples[
-        np.arange(len(triples)) - np.searchsorted(triples[:, 0], triples[:, 0]) < _WIDEST
-    ]
-
-
-def _followed(
-    reached: np.ndarray, triples: np.ndarray, relations: list[str], names: list[str]
-) -> np.ndarray:
-    """From (owner, path, node) and (node, predicate, x) to (owner, longer path, x).
-
-    The longer paths are appended to `names`.
-    """
-    starts = np.searchsorted(triples[:, 0], reached[:, 2])
-    sizes = np.searchsorted(triples[:, 0], reached[:, 2], side="right") - starts
-    owners = np.repeat(reached, sizes, axis=0)
-    found = triples[np.repeat(starts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())]
-    known = len(names)
-    steps, paths = np.unique(owners[:, 1] * known + found[:, 1], return_inverse=True)
-    for path, last in ((relations[step // known], names[step % known]) for step in steps):
-        # So that all members of an RDF list get one path.
-        names.append(path if path.endswith(f" {last}") else f"{path} {last}")
-    return np.stack([owners[:, 0], known + paths, found[:, 2]], axis=1)
-
-
-def _named(names: list[str], parts: list[np.ndarray]) -> tuple[list[str], np.ndarray]:
-    """With one number for each name that is in use."""
-    triples = np.concatenate(parts).astype(np.int32)
-    used, places = np.unique(triples[:, 1], return_inverse=True)
-    distinct, numbers = np.unique(np.array(names, dtype=object)[used], return_inverse=True)
-    triples[:, 1] = numbers[places]
-    return distinct.tolist(), triples

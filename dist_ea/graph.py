@@ -1,5 +1,6 @@
 """Knowledge graphs as columns of text, and as arrays of numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -33,6 +34,22 @@ def _no_triples() -> pa.Table:
     return triple_table(_no_text(), _no_text(), _no_text())
 
 
+def _no_tags(count: int = 0) -> pa.DictionaryArray:
+    return pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), pa.array([""], TEXT))
+
+
+@dataclass
+class FileRecord:
+    """How a file was understood."""
+
+    path: str
+    format: str = ""
+    encoding: str | None = None
+    id_column: str | None = None
+    skipped_lines: int = 0
+    first_skipped: str | None = None  # the message that it would have stopped the run with
+
+
 @dataclass(frozen=True)
 class Triples:
     """What a reader found. An edge joins two entities; a fact gives an entity a value.
@@ -44,6 +61,23 @@ class Triples:
     facts: pa.Table = field(default_factory=_no_triples)
     listed_entities: pa.Array = field(default_factory=_no_text)
     ids_may_be_names: bool = True  # not the keys of a table
+    # As in `Graph.literals`, one for each fact from the first on. Any further facts have none.
+    tags: pa.DictionaryArray = field(default_factory=_no_tags)
+    files: tuple[FileRecord, ...] = ()
+
+    @classmethod
+    def joined(cls, parts: Sequence["Triples"]) -> "Triples":
+        """The parts' tables must be all plain or all coded."""
+        return cls(
+            pa.concat_tables(part.edges for part in parts),
+            pa.concat_tables(part.facts for part in parts),
+            pa.concat_arrays([part.listed_entities for part in parts]),
+            all(part.ids_may_be_names for part in parts),
+            coded(pa.chunked_array([part.all_tags() for part in parts])),
+        )
+
+    def all_tags(self) -> pa.DictionaryArray:
+        return coded(pa.chunked_array([self.tags, _no_tags(len(self.facts) - len(self.tags))]))
 
     def entities(self) -> pa.Array:
         distinct = [coded(column).dictionary for column in self.entity_columns]
@@ -76,6 +110,11 @@ class Graph:
     values: pa.Array
     edges: np.ndarray  # head, relation, tail
     facts: np.ndarray  # entity, attribute, value
+    tags: pa.Array = field(default_factory=_no_text)
+    # Row of `facts`, tag. Empty if no fact has a tag. Only `literals` looks at either.
+    fact_tags: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), dtype=np.int32))
+    is_table: bool = False  # then its ids and attributes are keys and headings, not IRIs
+    files: tuple[FileRecord, ...] = ()  # as just read; the run folder does not keep them
 
     @classmethod
     def from_triples(cls, triples: Triples) -> "Graph":
@@ -95,11 +134,26 @@ class Graph:
                 ([triples.facts["predicate"].filter(is_filled)], pc.sort_indices),
             ],
         )
+        tags, [tag] = numbered([triples.all_tags().filter(is_filled)])
+        has_tags = any(tags.to_pylist())
         edges, facts = in_threads(
             lambda columns: distinct_rows(np.stack(columns, axis=1)),
-            [(heads, relation, tails), (holders[is_filled], attribute, value)],
+            [(heads, relation, tails), (holders[is_filled], attribute, value, *[tag] * has_tags)],
         )
-        return cls(entities, relations, attributes, values, edges, facts)
+        graph = cls(entities, relations, attributes, values, edges, facts)
+        if has_tags:
+            is_new = np.append(True, (facts[1:, :3] != facts[:-1, :3]).any(axis=1))
+            fact_tags = np.stack([np.cumsum(is_new, dtype=np.int32) - 1, facts[:, 3]], axis=1)
+            graph = replace(graph, facts=facts[is_new, :3], tags=tags, fact_tags=fact_tags)
+        return replace(graph, is_table=not triples.ids_may_be_names, files=triples.files)
+
+    def literals(self) -> pa.Table:
+        """The facts as numbers, once for each tag that they have: "", "@fr" or "^^" and an IRI."""
+        facts, tags = self.facts, _no_tags(len(self.facts))
+        if len(self.fact_tags):
+            facts = self.facts[self.fact_tags[:, 0]]
+            tags = pa.DictionaryArray.from_arrays(self.fact_tags[:, 1], self.tags)
+        return pa.table([*facts.T, tags], ["entity", "attribute", "value", "tag"])
 
     @cached_property
     def linkable(self) -> int:
@@ -118,12 +172,14 @@ class Graph:
         return replace(self, edges=edges, relations=self.relations.take(relations))
 
     def keeping_facts(self, keep: np.ndarray) -> "Graph":
-        facts = self.facts[keep]
+        facts, fact_tags = self.facts[keep], self.fact_tags[keep[self.fact_tags[:, 0]]]
+        fact_tags[:, 0] = (np.cumsum(keep) - 1)[fact_tags[:, 0]]
         attributes, facts[:, 1] = np.unique(facts[:, 1], return_inverse=True)
         values, facts[:, 2] = np.unique(facts[:, 2], return_inverse=True)
         return replace(
             self,
             facts=facts,
+            fact_tags=fact_tags,
             attributes=self.attributes.take(attributes),
             values=self.values.take(values),
         )

@@ -128,7 +128,7 @@ def test_a_declared_base_counts_and_the_file_itself_has_an_id(tmp_path):
 def test_blank_nodes_keep_apart_and_have_the_same_ids_on_every_reading(tmp_path):
     content = "<u:a> <u:p> [], _:b0, [] . _:b0 <u:q> 007 ."
     edges = [("u:a", "u:p", f"_:b{number}") for number in range(3)]
-    assert read(tmp_path, "g.ttl", content) == (edges, [("_:b1", "u:q", "007")])
+    assert read(tmp_path, "g.ttl", content) == (edges, [("_:b1", "u:q", "7")])
 
 
 BOMB = "<!DOCTYPE r [<!ENTITY e0 'text'>{}]>".format(

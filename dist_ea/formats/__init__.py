@@ -3,6 +3,7 @@
 from dist_ea.errors import InputError
 from dist_ea.formats import dbp15k, ntriples, openea, rdf, table, tsv
 from dist_ea.formats.inputs import Input, reaching
+from dist_ea.formats.literals import standardized
 from dist_ea.graph import Triples
 
 _XML = (".owl", ".rdf", ".xml")
@@ -18,7 +19,7 @@ _OTHER_FORMATS = (".json", ".jsonld", ".n3", ".nq", ".parquet", ".trig", ".xls",
 
 def read_triples(file: Input) -> Triples:
     with reaching(file.path):
-        triples = _read_triples(file).compact()
+        triples = standardized(_read_triples(file).compact())
     if not len(triples.edges) and not len(triples.facts):
         raise InputError(f"{file}: holds no triples")
     return triples

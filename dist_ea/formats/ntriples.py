@@ -7,27 +7,24 @@ import pyarrow.compute as pc
 
 from dist_ea.errors import quoted
 from dist_ea.formats.inputs import Input
-from dist_ea.formats.literals import LANGUAGE_TAG, literal_text, unescaped
+from dist_ea.formats.literals import LANGUAGE_TAG, text_and_tags, unescaped
 from dist_ea.formats.text import Lines, first_false
 from dist_ea.graph import Triples, triple_table
 
 _CODE_POINT = r"\\u[0-9A-Fa-f]{4}|\\U00(?:0[0-9A-Fa-f]|10)[0-9A-Fa-f]{4}"
 # Wider than the standard, since published dumps hold IRIs with quotes, braces and the like.
 _IRI = rf"<(?:[^\x00-\x20<>\\]|{_CODE_POINT})+>"
+_DATATYPE = _IRI.replace("[^", '[^"', 1)
 _BLANK = r'_:[^\x00-\x20<>"#]*[^\x00-\x20<>"#.]'
 _STRING = rf""""(?:[^"\\]|\\[tbnrf"'\\]|{_CODE_POINT})*\""""
 _SUBJECT = f"{_IRI}|{_BLANK}"
-_OBJECT = rf"{_SUBJECT}|{_STRING}(?:{LANGUAGE_TAG}|\^\^{_IRI})?"
+_OBJECT = rf"{_SUBJECT}|{_STRING}(?:{LANGUAGE_TAG}|\^\^{_DATATYPE})?"
 _CANONICAL_LINE = rf"^(?:{_SUBJECT}) {_IRI} (?:{_OBJECT}) \.$"
 _ANY_LINE = rf"^\s*({_SUBJECT})\s*({_IRI})\s*({_OBJECT})\s*\.\s*(?:#.*)?$"
 
 
 def read(file: Input) -> Triples:
-    pieces = file.read_lines().in_pieces(_triples)
-    return Triples(
-        edges=pa.concat_tables(piece.edges for piece in pieces),
-        facts=pa.concat_tables(piece.facts for piece in pieces),
-    )
+    return Triples.joined(file.read_lines().in_pieces(_triples))
 
 
 def _triples(lines: Lines) -> Triples:
@@ -38,10 +35,11 @@ def _triples(lines: Lines) -> Triples:
     is_fact = pc.starts_with(objects, '"')
     is_edge = pc.invert(is_fact)
     tails = _nodes(objects.filter(is_edge), lines.where(is_edge))
-    values = literal_text(objects.filter(is_fact))
+    values, tags = text_and_tags(objects.filter(is_fact))
     return Triples(
         edges=triple_table(subjects.filter(is_edge), predicates.filter(is_edge), tails),
         facts=triple_table(subjects.filter(is_fact), predicates.filter(is_fact), values),
+        tags=tags,
     )
 
 

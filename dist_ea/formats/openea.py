@@ -1,6 +1,7 @@
 """OpenEA's layout: `rel_triples_N`, `attr_triples_N`, and the links split into folds."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from dist_ea.config import InputSettings
@@ -21,10 +22,10 @@ def read_side(folder: Path, side: str, settings: InputSettings) -> Triples:
     edges, facts = folder / f"rel_triples_{side}", folder / f"attr_triples_{side}"
     if not edges.exists() and not facts.exists():
         raise InputError(f"{folder}: holds neither {edges.name} nor {facts.name}")
-    return Triples(
-        edges=tsv.read_edges(Input(edges, settings)) if edges.exists() else Triples().edges,
-        facts=tsv.read_facts(Input(facts, settings)) if facts.exists() else Triples().facts,
-    )
+    triples = tsv.read_facts(Input(facts, settings)) if facts.exists() else Triples()
+    if edges.exists():
+        triples = replace(triples, edges=tsv.read_edges(Input(edges, settings)))
+    return triples
 
 
 def published_folds(folder: Path) -> dict[int, Path]:

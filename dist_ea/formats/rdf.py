@@ -10,6 +10,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 import pyarrow as pa
 
+from dist_ea.columns import coded
 from dist_ea.errors import InputError, quoted
 from dist_ea.formats import xml_text
 from dist_ea.formats.inputs import Input
@@ -23,7 +24,7 @@ _BAD_IRI = re.compile(r"[\x00-\x1f]| <|^_:")
 _SCHEME, _HOST, _STEP, _DEPTH = "x-dist-ea:", "//base/", "x-dist-ea/", 16
 _FOLDER = _SCHEME + _HOST + _STEP * _DEPTH
 
-Row = tuple[str, str, str, bool]  # a triple, and whether it is a fact
+Row = tuple[str, str, str, str | None]  # a triple, and its tag if it is a fact
 
 
 def read(file: Input) -> Triples:
@@ -45,13 +46,13 @@ class _OddIri(Exception):
 
 
 def _triples(rows: Iterator[Row]) -> Triples:
-    edges, facts = [Triples().edges], [Triples().facts]
+    blocks = [Triples()]
     while block := list(islice(rows, _TRIPLES_PER_BLOCK)):
-        *columns, is_fact = zip(*block, strict=True)
-        triples = triple_table(*(pa.array(column, TEXT) for column in columns))
-        facts.append(triples.filter(pa.array(is_fact)))
-        edges.append(triples.filter(pa.array([not flag for flag in is_fact])))
-    return Triples(pa.concat_tables(edges), pa.concat_tables(facts))
+        *columns, tags = (pa.array(column, TEXT) for column in zip(*block, strict=True))
+        triples = triple_table(*columns)
+        edges, facts = triples.filter(tags.is_null()), triples.filter(tags.is_valid())
+        blocks.append(Triples(edges, facts, tags=coded(tags.drop_null())))
+    return Triples.joined(blocks)
 
 
 def _rows(path: Path, document: bytes, is_xml: bool, lenient: bool) -> Iterator[Row]:
@@ -76,9 +77,10 @@ def _rows(path: Path, document: bytes, is_xml: bool, lenient: bool) -> Iterator[
         for quad in ox.parse(source, syntax, base_iri=_FOLDER + file_name, lenient=lenient):
             subject, predicate = node_id(quad.subject), node_id(quad.predicate)
             if isinstance(term := quad.object, ox.Literal):
-                yield subject, predicate, term.value, True
+                tag = f"@{term.language}" if term.language else "^^" + term.datatype.value
+                yield subject, predicate, term.value, tag
             else:
-                yield subject, predicate, node_id(term), False
+                yield subject, predicate, node_id(term), None
     except MemoryError:
         raise InputError.at(path, source.line, "a term is too long, or never closed") from None
     except SyntaxError as error:

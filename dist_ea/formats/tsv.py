@@ -1,6 +1,5 @@
 """Tab-separated triples: subject, predicate, object."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +10,9 @@ import pyarrow.compute as pc
 from dist_ea.columns import coded, codes, flagged, recoded
 from dist_ea.errors import InputError
 from dist_ea.formats.inputs import Input
-from dist_ea.formats.literals import is_literal, literal_text
+from dist_ea.formats.literals import is_literal, text_and_tags
 from dist_ea.formats.text import ABSOLUTE_IRI, Lines, bare_ids, id_shapes, rewritten, unquoted
-from dist_ea.graph import Triples, coded_table, triple_table
+from dist_ea.graph import TEXT, Triples, coded_table, triple_table
 
 HEADINGS = (
     "s|h|subj|subject|head|source|entity|node1",
@@ -29,14 +28,17 @@ def read_edges(file: Input) -> pa.Table:
     return pa.concat_tables(_lines(file).in_pieces(edges))
 
 
-def read_facts(file: Input) -> pa.Table:
-    def facts(lines: Lines) -> pa.Table:
-        entities, attributes, values = lines.fields(
+def read_facts(file: Input) -> Triples:
+    def facts(lines: Lines) -> Triples:
+        entities, attributes, terms = lines.fields(
             "entity", "attribute", "value", last_may_be_text=True
         )
-        return triple_table(bare_ids(entities), bare_ids(attributes), _value_text(values))
+        values, tags = _values(terms)
+        return Triples(
+            facts=triple_table(bare_ids(entities), bare_ids(attributes), values), tags=tags
+        )
 
-    return pa.concat_tables(_lines(file).in_pieces(facts))
+    return Triples.joined(_lines(file).in_pieces(facts))
 
 
 def read(file: Input) -> Triples:
@@ -60,12 +62,14 @@ def mixed(path: Path, subjects: pa.Array, predicates: pa.Array, objects: pa.Arra
             f"{path}: the second column holds entities; add a header such as head, tail, relation"
         )
 
-    def table(rows: np.ndarray, rewrite: Callable[[pa.Array], pa.Array]) -> pa.Table:
-        last = recoded(objects.filter(rows), rewrite)
-        return coded_table(subjects.filter(rows), predicates.filter(rows), last)
-
     is_edge = _is_edge(subjects, predicates, objects)
-    return Triples(edges=table(is_edge, bare_ids), facts=table(~is_edge, _value_text))
+    tails, terms = recoded(objects.filter(is_edge), bare_ids), coded(objects.filter(~is_edge))
+    values, tags = (coded(part).take(terms.indices) for part in _values(terms.dictionary))
+    return Triples(
+        edges=coded_table(subjects.filter(is_edge), predicates.filter(is_edge), tails),
+        facts=coded_table(subjects.filter(~is_edge), predicates.filter(~is_edge), values),
+        tags=tags,
+    )
 
 
 def _cells(lines: Lines) -> pa.Table:
@@ -100,8 +104,13 @@ def _lines(file: Input) -> Lines:
     )
 
 
-def _value_text(values: pa.Array) -> pa.Array:
-    return rewritten(values, is_literal(values), literal_text)
+def _values(terms: pa.Array) -> tuple[pa.Array, pa.DictionaryArray]:
+    """Their text and their tags."""
+    is_quoted = is_literal(terms)
+    text, tags = text_and_tags(terms.filter(is_quoted))
+    untagged = pa.repeat(pa.scalar("", TEXT), len(terms))
+    all_tags = pc.replace_with_mask(untagged, is_quoted, tags.dictionary_decode())
+    return pc.replace_with_mask(terms, is_quoted, text), coded(all_tags)
 
 
 def _is_edge(

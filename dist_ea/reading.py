@@ -1,6 +1,7 @@
 """The read stage: from the user's files to two graphs and their known links."""
 
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -14,9 +15,7 @@ from dist_ea.known_links import with_links
 from dist_ea.runtime.memory import trim_heap
 
 
-def read_problem(
-    source: Origin, target: Origin, settings: Settings, **links: Origin | None
-) -> Problem:
+def read_problem(source: Origin, target: Origin, settings: Settings, **links: Any) -> Problem:
     """`links` are the inputs that `with_links` takes, such as `seeds`."""
     problem = with_links(
         read_graph(source, settings.source, settings),

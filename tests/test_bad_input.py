@@ -76,7 +76,7 @@ def test_a_missing_file(tmp_path, refusal, name):
         (
             "seeds.tsv",
             "u:a1\tb1\nu:a2\tb1\n",
-            ", line 2: an entity of this link has another partner",
+            ", line 2: 'b1' has another partner on line 1",
         ),
         ("seeds.tsv", "u:a1\tb1\nu:a2\n", ", line 2: expected two columns"),
         ("seeds.tsv", "u:a1\tb1\t0\n", ", line 1: expected two columns"),

@@ -35,6 +35,11 @@ def name_facts(graph: Graph, further_names: Sequence[str]) -> np.ndarray:
     return graph.facts[is_label | (is_other & ~np.isin(entities, entities[is_label]))]
 
 
+def is_given(graph: Graph, facts: np.ndarray) -> np.ndarray:
+    """Which of the graph's facts its files state, unlike the names that were made from IRIs."""
+    return np.asarray(pc.not_equal(graph.attributes, NAME_FROM_IRI), dtype=bool)[facts[:, 1]]
+
+
 def predicate_names(iris: pa.Array) -> pa.Array:
     """`birthPlace` as "birth place"; null for a code such as `P19`, or one of a numbered series."""
     local = pc.replace_substring_regex(iris, r"^.*[/#:]", "")

@@ -1,18 +1,17 @@
-"""Files of links: two columns of ids, with or without a header."""
+"""Pairs of ids from a file of any format, and the entities that they name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.errors import InputError, quoted
-from dist_ea.formats.inputs import Input
-from dist_ea.formats.text import Lines, bare_ids, first_false, id_shapes
-from dist_ea.graph import Graph, distinct_rows, positions
+from dist_ea.formats import link_ids
+from dist_ea.formats.iris import DEFAULT_BASES, SIDES
+from dist_ea.formats.text import Lines, first_false, id_shapes
+from dist_ea.graph import Graph, distinct_rows, is_among, positions
 from dist_ea.terminal import notice
-
-_HEADINGS = ("source", "target")
 
 
 @dataclass(frozen=True)
@@ -21,8 +20,151 @@ class LinkFile:
     sources: pa.Array
     targets: pa.Array
     may_have_header: bool = True
+    unit: str = "line"  # what `lines` numbers, or nothing if the numbers are not the file's
+    is_symmetric: bool = False  # then either id may come first, or be of a third graph
+    bases: tuple[str, str] = DEFAULT_BASES  # under which an export put bare ids
+    are_denied: np.ndarray | None = None  # the pairs that the file says are not the same
+    skips_bad_lines: bool = False
+    prefixes: dict[str, str] = field(default_factory=dict)  # of the CURIEs that were expanded
 
-    def without_header(self, source: Graph, target: Graph) -> "LinkFile":
+    def where(self, keep: np.ndarray) -> "LinkFile":
+        return replace(
+            self,
+            lines=self.lines.where(keep),
+            sources=self.sources.filter(keep),
+            targets=self.targets.filter(keep),
+            are_denied=None if self.are_denied is None else self.are_denied[keep],
+        )
+
+    def spot(self, row: int) -> str:
+        if self.unit:
+            return f"{self.unit} {self.lines.numbers[row]}"
+        return " = ".join(quoted(ids[row].as_py()) for ids in (self.sources, self.targets))
+
+    def error(self, row: int, cause: str) -> InputError:
+        return InputError(f"{self.lines.path}, {self.spot(row)}: {cause}")
+
+    def requiring(self, is_valid: pa.Array | np.ndarray, cause: str) -> "LinkFile":
+        """Refuses the first row that is not valid, or skips them all."""
+        if (row := first_false(is_valid)) is None:
+            return self
+        if not self.skips_bad_lines:
+            raise self.error(row, cause)
+        keep = np.asarray(is_valid, dtype=bool)
+        notice(
+            f"{self.lines.path}: skipped {(~keep).sum():,} of {len(keep):,} links, "
+            f"the first at {self.spot(row)}: {cause}"
+        )
+        return self.where(keep)
+
+    def stating(self, sameness: bool) -> "LinkFile":
+        """Of a file with both kinds of pair, the links or else the non-matches."""
+        if self.are_denied is None or not self.are_denied.any():
+            return self
+        keep = self.are_denied != sameness
+        if not keep.any():
+            raise InputError(f"{self.lines.path}: holds no links, only pairs that differ")
+        if not keep.all():
+            kind = "differ" if sameness else "be the same"
+            notice(f"{self.lines.path}: left out {(~keep).sum():,} pairs that are said to {kind}")
+        return self.where(keep)
+
+    def seeds(self, source: Graph, target: Graph, many: bool) -> np.ndarray:
+        """Links to learn from: every id is known and, unless `many`, has one partner."""
+        pairs = self.stating(sameness=True).known(source, target)
+        if not many:
+            check_one_partner([pairs])
+        return distinct_rows(pairs.rows)
+
+    def known(self, source: Graph, target: Graph) -> "Pairs":
+        file, rows = self._numbered(source, target)
+        is_known = (rows >= 0).all(axis=1)
+        if (row := first_false(is_known)) is not None:
+            if not is_known.any():
+                file = replace(file, skips_bad_lines=False)
+            file = file.requiring(is_known, file._unknown(row, rows, source, target))
+        return Pairs(file, rows[is_known])
+
+    def gold(self, source: Graph, target: Graph) -> np.ndarray:
+        """Links to score by. Unknown ids get numbers past the graph's own, and so are missed."""
+        file, rows = self.stating(sameness=True)._numbered(source, target)
+        is_unknown = (rows < 0).any(axis=1)
+        if is_unknown.all():
+            raise InputError(f"{self.lines.path}: no line names an entity of each graph")
+        if is_unknown.any():
+            notice(
+                f"{self.lines.path}: {is_unknown.sum():,} links name an unknown entity and "
+                f"count as missed, the first on {file.spot(int(is_unknown.argmax()))}"
+            )
+        for column, ids, graph in ((0, file.sources, source), (1, file.targets, target)):
+            lacks = rows[:, column] < 0
+            rows[lacks, column] = len(graph.entities) + positions(ids, ids)[lacks]
+        return distinct_rows(rows)
+
+    def _numbered(self, source: Graph, target: Graph) -> tuple["LinkFile", np.ndarray]:
+        """The rows that are links, with -1 for an id that its graph lacks."""
+        file = self._without_header(source, target)
+        sides = file._sides(source, target)
+        rows, swapped = (
+            np.stack([side.numbers(ids) for side, ids in zip(sides, columns, strict=True)], axis=1)
+            for columns in ((file.sources, file.targets), (file.targets, file.sources))
+        )
+        if file.is_symmetric:
+            return file._oriented(rows, swapped, sides)
+        if link_ids.are_swapped(rows, swapped, source, target):
+            raise file.error(0, "the columns are swapped: the source id must come first")
+        if not file.skips_bad_lines:
+            for column, ids in enumerate((file.sources, file.targets)):
+                lacking = np.flatnonzero(rows[:, column] < 0)
+                if damage := sides[column].damage(ids.take(lacking)):
+                    raise file.error(lacking[damage[0]], damage[1])
+        return file, rows
+
+    def _sides(self, source: Graph, target: Graph) -> list[link_ids.Ids]:
+        sides = zip(SIDES, (source, target), self.bases, strict=True)
+        return [link_ids.Ids(*side, self.prefixes) for side in sides]
+
+    def _oriented(
+        self, rows: np.ndarray, swapped: np.ndarray, sides: list[link_ids.Ids]
+    ) -> tuple["LinkFile", np.ndarray]:
+        """A pair that fits either way goes the way of the file."""
+        fit, swapped_fit = (
+            sides[0].fit(columns[0], numbers[:, 0]) * sides[1].fit(columns[1], numbers[:, 1])
+            for columns, numbers in (
+                ((self.sources, self.targets), rows),
+                ((self.targets, self.sources), swapped),
+            )
+        )
+        is_turned = swapped_fit > fit
+        is_open = (swapped_fit == fit) & (fit > 0)
+        if is_open.any() and (
+            is_turned.sum() > (fit > swapped_fit).sum()
+            or link_ids.are_swapped(rows[is_open], swapped[is_open], sides[0].graph, sides[1].graph)
+        ):
+            is_turned |= is_open
+        file = replace(
+            self,
+            sources=pc.if_else(is_turned, self.targets, self.sources),
+            targets=pc.if_else(is_turned, self.sources, self.targets),
+        )
+        is_between = (fit > 0) | (swapped_fit > 0)
+        if not is_between.any():
+            raise file.error(0, "neither this link nor any other joins the two graphs")
+        if others := (~is_between).sum():
+            notice(f"{self.lines.path}: left out {others:,} links that do not join the two graphs")
+        return file.where(is_between), np.where(is_turned[:, None], swapped, rows)[is_between]
+
+    def _unknown(self, row: int, rows: np.ndarray, source: Graph, target: Graph) -> str:
+        column = int(rows[row, 0] >= 0)
+        unknown = (self.sources, self.targets)[column][row : row + 1]
+        if damage := self._sides(source, target)[column].damage(unknown):
+            return damage[1]
+        cause = f"{quoted(unknown[0].as_py())} is not an entity of the {SIDES[column]} graph"
+        if positions(unknown, (target, source)[column].entities)[0] >= 0:
+            cause += f", but of the {SIDES[1 - column]} graph; are the columns swapped?"
+        return cause
+
+    def _without_header(self, source: Graph, target: Graph) -> "LinkFile":
         """A first row is a header if it names no entity, and is not written like an id either."""
         cells = pa.concat_arrays([self.sources[:1], self.targets[:1]])
         below = pa.concat_arrays([self.sources[1:2], self.targets[1:2]])
@@ -33,96 +175,60 @@ class LinkFile:
             or pc.is_in(id_shapes(cells), value_set=id_shapes(below)).true_count
         ):
             return self
-        if cells.to_pylist() != ["source", "target"]:
-            notice(f"{self.lines.path}: took {quoted(self.lines.text[0].as_py())} as a header")
+        notice(f"{self.lines.path}: took {quoted(self.lines.text[0].as_py())} as a header")
         if len(self.lines) == 1:
             raise InputError(f"{self.lines.path}: holds no links")
-        return LinkFile(self.lines.after(1), self.sources[1:], self.targets[1:])
-
-    def numbered(self, source: Graph, target: Graph) -> np.ndarray:
-        """One row a line, with -1 for an id that its graph lacks."""
-        rows = _numbered(self.sources, self.targets, source, target)
-        swapped = _numbered(self.targets, self.sources, source, target)
-        if (swapped >= 0).all(axis=1).mean() > 0.5 > (rows >= 0).all(axis=1).mean():
-            raise self.lines.error(0, "the columns are swapped: the source id must come first")
-        return rows
-
-    def seeds(self, source: Graph, target: Graph, many: bool) -> np.ndarray:
-        """Links to learn from: every id is known and, unless `many`, has one partner."""
-        file = self.without_header(source, target)
-        rows = file.numbered(source, target)
-        if (row := first_false((rows >= 0).all(axis=1))) is not None:
-            side, ids = ("source", file.sources) if rows[row, 0] < 0 else ("target", file.targets)
-            raise file.lines.error(
-                row, f"{quoted(ids[row].as_py())} is not an entity of the {side} graph"
-            )
-        if not many:
-            file.lines.require(
-                agrees_with_earlier(rows),
-                "an entity of this link has another partner further up (--many allows that)",
-            )
-        return distinct_rows(rows)
-
-    def gold(self, source: Graph, target: Graph) -> np.ndarray:
-        """Links to score by. Unknown ids get numbers past the graph's own, and so are missed."""
-        file = self.without_header(source, target)
-        rows = file.numbered(source, target)
-        is_unknown = (rows < 0).any(axis=1)
-        if is_unknown.all():
-            raise InputError(f"{self.lines.path}: no line names an entity of each graph")
-        if is_unknown.any():
-            notice(
-                f"{self.lines.path}: {is_unknown.sum():,} links name an unknown entity and "
-                f"count as missed, the first on line {file.lines.numbers[is_unknown.argmax()]}"
-            )
-        for column, ids, graph in ((0, file.sources, source), (1, file.targets, target)):
-            lacks = rows[:, column] < 0
-            rows[lacks, column] = len(graph.entities) + positions(ids, ids)[lacks]
-        return distinct_rows(rows)
+        return self.where(np.arange(len(self.lines)) > 0)
 
 
-def read(file: Input) -> LinkFile:
-    path, lines = file.path, file.read_lines()
-    lines = lines.where(pc.match_substring_regex(lines.text, r'[^\s,;"]'))
-    if not len(lines):
-        raise InputError(f"{path}: holds no links")
-    separator = _separator(lines.text[:100].to_pylist())
-    lines = lines.without_title(separator, _HEADINGS)
-    field = rf' *"(?:[^"]|"")*" *|[^{separator}]*'
-    has_confidence = "confidence" in lines.text[0].as_py().split(separator)[-1].lower()
-    rest = rf"(?:{separator}.*)?" if has_confidence else rf"[\s{separator}]*"
-    gap = " +" if separator == " " else separator
-    cells = pc.extract_regex(
-        pc.utf8_trim(lines.text, " "),
-        rf"^(?P<source>{field}){gap}(?P<target>{field}){rest}$",
-    )
-    lines.require(cells.is_valid(), "expected two columns, a source id and a target id")
-    sources, targets = (bare_ids(pc.utf8_trim_whitespace(column)) for column in cells.flatten())
-    lines.require(pc.and_(pc.not_equal(sources, ""), pc.not_equal(targets, "")), "an id is empty")
-    if lines.heading_order(separator, _HEADINGS) == [1, 0]:
-        sources, targets = targets, sources
-    return LinkFile(lines, sources, targets)
+@dataclass(frozen=True)
+class Pairs:
+    """A (source, target) row of numbers for each row of the file."""
+
+    file: LinkFile
+    rows: np.ndarray
+
+    def where(self, keep: np.ndarray) -> "Pairs":
+        return Pairs(self.file.where(keep), self.rows[keep])
 
 
-def agrees_with_earlier(links: np.ndarray) -> np.ndarray:
-    """Whether each link's two entities had the same partner, or none, in the rows above."""
-    agrees = np.ones(len(links), dtype=bool)
-    for entities in links.T:
+def check_one_partner(parts: list[Pairs]) -> None:
+    links = np.concatenate([part.rows for part in parts])
+    for column, entities in enumerate(links.T):
         _, first, entity = np.unique(entities, return_index=True, return_inverse=True)
-        agrees &= (links[first[entity]] == links).all(axis=1)
-    return agrees
+        if (row := first_false((links[first[entity]] == links).all(axis=1))) is not None:
+            (file, own), earlier = _located(parts, row), _located(parts, first[entity[row]])
+            ids = (file.sources, file.targets)[column]
+            raise file.error(
+                own,
+                f"{quoted(ids[own].as_py())} has another partner {_seen_from(file, *earlier)} "
+                "(--many allows that)",
+            )
 
 
-def _separator(lines: list[str]) -> str:
-    """The one that most lines hold. Ids may hold the later ones, so the earliest wins a tie."""
-    return max("\t;, ", key=lambda mark: sum(mark in line for line in lines) > len(lines) / 2)
+def check_apart(links: list[Pairs], non_matches: list[Pairs]) -> None:
+    for refused in non_matches:
+        for accepted in links:
+            if (row := first_false(~is_among(refused.rows, accepted.rows))) is not None:
+                same = int((accepted.rows == refused.rows[row]).all(axis=1).argmax())
+                file = refused.file
+                ids = (quoted(column[row].as_py()) for column in (file.sources, file.targets))
+                raise file.error(
+                    row,
+                    f"{' and '.join(ids)} are said to differ, but are also given as a known link "
+                    + _seen_from(file, accepted.file, same),
+                )
 
 
-def _numbered(sources: pa.Array, targets: pa.Array, source: Graph, target: Graph) -> np.ndarray:
-    return np.stack(
-        [
-            positions(sources, source.entities[: source.linkable]),
-            positions(targets, target.entities[: target.linkable]),
-        ],
-        axis=1,
-    )
+def _located(parts: list[Pairs], row: int) -> tuple[LinkFile, int]:
+    for part in parts:
+        if row < len(part.rows):
+            return part.file, row
+        row -= len(part.rows)
+    raise IndexError(row)
+
+
+def _seen_from(here: LinkFile, file: LinkFile, row: int) -> str:
+    if file.lines.path != here.lines.path:
+        return f"in {file.lines.path}, {file.spot(row)}"
+    return f"{'on' if file.unit == 'line' else 'in'} {file.spot(row)}"

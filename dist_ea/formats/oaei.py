@@ -30,10 +30,10 @@ class _Cell:
         return self.parts[part].strip()
 
 
-def read(file: Input) -> LinkFile:
+def read(file: Input, document: str) -> LinkFile:
     path = file.path
     found = _Cells(path)
-    found.walk(xml_text.read(file))
+    found.walk(document)
     if not found.cells:
         raise InputError(f"{path}: holds no links; expected the Alignment format's Cell elements")
     for cell in found.cells:

@@ -1,0 +1,185 @@
+"""Links and the review's decisions in columns: separated text, Parquet, or a table in memory."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dist_ea.errors import InputError, quoted
+from dist_ea.formats.links import LinkFile
+from dist_ea.formats.text import (
+    LONGEST_TITLE,
+    Lines,
+    bare_ids,
+    first_false,
+    heading_order,
+    unquoted,
+)
+from dist_ea.graph import TEXT
+
+_HEADINGS = ("source", "target")
+_DECISION, _CONFIDENCE = "decision", "confidence"
+_YES, _NO = (
+    r"1([.,]0+)?|true|yes|y|match|accept(ed)?",
+    r"0([.,]0+)?|-1|false|no?|(no|non).?match|reject(ed)?",
+)
+_EXACT_FLOATS = 2**53
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The two of ids, and any further ones by their headings in lower case."""
+
+    pairs: LinkFile
+    further: dict[str, pa.Array]
+
+    def links(self) -> LinkFile:
+        path = self.pairs.lines.path
+        if _DECISION in self.further:
+            raise InputError(f"{path}: holds a review's decisions; give it with --decisions")
+        if "rank" in self.further and pc.not_equal(self.further["rank"], "1").true_count:
+            raise InputError(f"{path}: holds ranked candidates; give only the pairs that are links")
+        for heading, cells in self.further.items():
+            is_no = _is(cells, _NO)
+            if heading != _CONFIDENCE and is_no.any() and _is(cells, f"{_YES}|{_NO}|").all():
+                raise self.pairs.error(
+                    int(is_no.argmax()),
+                    f"the column {quoted(heading)} seems to say that this pair is no link; "
+                    "remove such rows, or the column",
+                )
+        if not len(self.pairs.lines):
+            raise InputError(f"{path}: holds no links")
+        return _filled(self.pairs)
+
+    def decisions(self) -> LinkFile:
+        """A row without a decision is left out."""
+        if (cells := self.further.get(_DECISION)) is None:
+            raise InputError(
+                f"{self.pairs.lines.path}: expected the header source, target, decision"
+            )
+        is_decided = ~_is(cells, "")
+        file = replace(self.pairs, are_denied=_is(cells, "reject(ed)?")).where(is_decided)
+        cells = cells.filter(is_decided)
+        is_clear = _is(cells, "(accept|reject)(ed)?")
+        if (row := first_false(is_clear)) is not None:
+            cause = f"expected accept or reject, found {quoted(cells[row].as_py())}"
+            file = file.requiring(is_clear, cause)
+        return _filled(file)
+
+
+def of_text(lines: Lines, skips_bad_lines: bool) -> Columns:
+    lines = lines.where(pc.match_substring_regex(lines.text, r'[^\s,;"]'))
+    if not len(lines):
+        raise InputError(f"{lines.path}: holds no links")
+    separator = _separator(lines.text[:100].to_pylist())
+    gap = " +" if separator == " " else separator
+    field = rf' *"(?:[^"\t]|"")*" *|[^{separator}]*'
+    lines, headings = _below_header(lines, gap)
+    order, width = _id_columns(headings), max(len(headings), 2)
+    # A spreadsheet leaves out empty cells at the end of a row, or adds some.
+    cells = [rf"(?P<c{column}>{field})" for column in range(width)]
+    needed = max(order or [1]) + 1
+    pattern = gap.join(cells[:needed]) + "".join(f"(?:{gap}{cell})?" for cell in cells[needed:])
+    rows = pc.extract_regex(pc.utf8_trim(lines.text, " "), rf"^{pattern}[\s{separator}]*$")
+    columns = [pc.utf8_trim_whitespace(column) for column in rows.flatten()]
+    sources, targets = (bare_ids(columns[column]) for column in order or (0, 1))
+    file = LinkFile(lines, sources, targets, not headings, skips_bad_lines=skips_bad_lines)
+    if (row := first_false(is_row := rows.is_valid())) is not None:
+        expected = f"{width} columns" if width > 2 else "two columns, a source id and a target id"
+        file = file.requiring(is_row, f"expected {expected}: {quoted(lines.text[row].as_py())}")
+    further = {
+        heading: unquoted(columns[column].filter(is_row))
+        for column, heading in enumerate(headings)
+        if column not in (order or (0, 1))
+    }
+    return Columns(file, further)
+
+
+def of_table(table: pa.Table, name: Path, skips_bad_lines: bool) -> Columns:
+    headings = [_heading(heading) for heading in table.column_names]
+    if not (order := _id_columns(headings) or (len(headings) == 2 and [0, 1])):
+        raise InputError(
+            f"{name}: expected two columns, or two called source and target; "
+            f"found {quoted(', '.join(table.column_names))}"
+        )
+    sources, targets = (bare_ids(_ids(table, column, name)) for column in order)
+    further = {
+        heading: _texts(column)
+        for number, (heading, column) in enumerate(zip(headings, table.columns, strict=True))
+        if number not in order and heading != _CONFIDENCE and _is_plain(column.type)
+    }
+    lines = Lines(name, sources, np.arange(1, len(table) + 1))
+    file = LinkFile(lines, sources, targets, False, "row", skips_bad_lines=skips_bad_lines)
+    return Columns(file, further)
+
+
+def _below_header(lines: Lines, gap: str) -> tuple[Lines, list[str]]:
+    """Above the header there may be comments, or lines too short to be rows."""
+    for row, line in enumerate(lines.text[:LONGEST_TITLE].to_pylist()):
+        headings = [_heading(cell) for cell in re.split(gap, line.strip(" "))]
+        while headings and not headings[-1]:
+            headings.pop()
+        if _id_columns(headings):
+            return lines.after(row + 1), headings
+        if sum(map(bool, headings)) >= 2 and not line.startswith("#"):
+            break
+    return lines, []
+
+
+def _heading(cell: str) -> str:
+    return cell.strip().strip('"').strip().lower()
+
+
+def _id_columns(headings: list[str]) -> list[int] | None:
+    if len(headings) > 2 and headings[2] in (_CONFIDENCE, _DECISION):
+        return heading_order(headings[:2], _HEADINGS) or [0, 1]
+    named = [
+        [column for column, cell in enumerate(headings) if heading_order([cell], [side])]
+        for side in _HEADINGS
+    ]
+    return [column for [column] in named] if all(len(one) == 1 for one in named) else None
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that most lines hold. Ids may hold the later ones, so the earliest wins a tie."""
+    for line in lines[:LONGEST_TITLE]:
+        if header := re.search(r'(?i)\b(?:source|target)"? *([\t;,]) *"?(?:target|source)\b', line):
+            return header[1]
+    return max("\t;, ", key=lambda mark: sum(mark in line for line in lines) > len(lines) / 2)
+
+
+def _ids(table: pa.Table, column: int, name: Path) -> pa.Array:
+    """pandas turns integers into floats where one is missing."""
+    cells, heading = table.column(column), quoted(table.column_names[column])
+    if pa.types.is_floating(cells.type):
+        numbers = np.asarray(cells.cast(pa.float64()))
+        is_missing = np.isnan(numbers)
+        is_exact = (numbers == np.round(numbers)) & (abs(numbers) < _EXACT_FLOATS)
+        if (row := first_false(is_exact | is_missing)) is not None:
+            raise InputError(f"{name}, row {row + 1}: {numbers[row]} is no id; keep ids as text")
+        cells = pa.chunked_array([pa.array(np.nan_to_num(numbers).astype(int), mask=is_missing)])
+    try:
+        return _texts(cells)
+    except pa.ArrowException:
+        raise InputError(f"{name}: the column {heading} holds {cells.type}, not ids") from None
+
+
+def _texts(cells: pa.ChunkedArray) -> pa.Array:
+    return pc.utf8_trim_whitespace(cells.cast(TEXT).combine_chunks().fill_null(""))
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return pa.types.is_primitive(kind) or kind in (pa.string(), TEXT, pa.string_view())
+
+
+def _is(cells: pa.Array, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(cells, f"(?i)^({pattern})$"), dtype=bool)
+
+
+def _filled(file: LinkFile) -> LinkFile:
+    has_ids = pc.and_(pc.not_equal(file.sources, ""), pc.not_equal(file.targets, ""))
+    return file.requiring(has_ids, "an id is empty")

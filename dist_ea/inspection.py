@@ -9,8 +9,9 @@ import pyarrow as pa
 from dist_ea.classes import memberships
 from dist_ea.columns import coded, codes
 from dist_ea.config import Settings
-from dist_ea.features.names import NAME_FROM_IRI, is_given, name_facts
+from dist_ea.features.names import name_facts
 from dist_ea.formats.inputs import Origin
+from dist_ea.formats.iris import NAME_FROM_IRI, is_given
 from dist_ea.graph import FileRecord, Graph, distinct_rows
 from dist_ea.reading import read_graph
 

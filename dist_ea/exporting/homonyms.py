@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import connected_components
 
 from dist_ea.errors import quoted
 from dist_ea.exporting.linked import LinkedRun
-from dist_ea.features.names import is_given
 from dist_ea.formats import iris
+from dist_ea.formats.iris import is_given
 from dist_ea.graph import Graph, is_among, positions
 from dist_ea.terminal import notice
 

@@ -11,8 +11,7 @@ from dist_ea.columns import coded, codes, numbered
 from dist_ea.exporting.homonyms import distinct_iris, groups
 from dist_ea.exporting.linked import LinkedRun, write_rows
 from dist_ea.exporting.terms import iri_terms, string_terms, triple_lines
-from dist_ea.features.names import is_given
-from dist_ea.formats.iris import SAME_AS, as_iris, joined
+from dist_ea.formats.iris import SAME_AS, as_iris, is_given, joined
 from dist_ea.formats.text import rewritten
 from dist_ea.graph import TEXT, Graph, distinct_rows
 

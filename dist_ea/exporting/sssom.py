@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import yaml
 
 from dist_ea.exporting.linked import LinkedRun, write_rows
-from dist_ea.features.names import is_given, name_facts
-from dist_ea.formats.iris import SIDES, base_notes, joined
+from dist_ea.features.names import name_facts
+from dist_ea.formats.iris import SIDES, base_notes, is_given, joined
 from dist_ea.formats.sssom import BUILT_IN_PREFIXES
 from dist_ea.formats.text import rewritten
 from dist_ea.graph import TEXT, Graph

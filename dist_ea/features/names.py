@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.columns import coded, flagged
+from dist_ea.formats.iris import NAME_FROM_IRI
 from dist_ea.formats.text import id_shapes, rewritten
 from dist_ea.graph import BLANK_PREFIX, TEXT, Graph, Triples, coded_table, distinct_rows
 
-NAME_FROM_IRI = "urn:dist-ea:name"
 _LABEL = r"(?i)(^|[/#:])((pref)?_?label|name|title)$"
 _ANY_NAME = r"(?i)(label|name|title|nick|alias|pseudonym)s?$"
 _CODE = r"^\d+$|^[A-Za-z]{1,2}\d{3,}$|[0-9A-Fa-f]{8}-[0-9A-Fa-f]{4}-|[0-9A-Fa-f]{16}"
@@ -33,11 +33,6 @@ def name_facts(graph: Graph, further_names: Sequence[str]) -> np.ndarray:
     is_label = (_matches(graph.attributes, _LABEL, further_names) & is_varied)[attributes]
     is_other = is_name(graph.attributes, further_names)[attributes]
     return graph.facts[is_label | (is_other & ~np.isin(entities, entities[is_label]))]
-
-
-def is_given(graph: Graph, facts: np.ndarray) -> np.ndarray:
-    """Which of the graph's facts its files state, unlike the names that were made from IRIs."""
-    return np.asarray(pc.not_equal(graph.attributes, NAME_FROM_IRI), dtype=bool)[facts[:, 1]]
 
 
 def predicate_names(iris: pa.Array) -> pa.Array:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from dist_ea.formats.text import rewritten
 from dist_ea.graph import TEXT, Graph, positions
 
+NAME_FROM_IRI = "urn:dist-ea:name"
 SIDES = ("source", "target")
 DEFAULT_BASES = ("urn:dist-ea:source:", "urn:dist-ea:target:")
 HOMONYM_BASE = "urn:dist-ea:homonym:"  # for a target whose IRI the source uses for something else
@@ -25,6 +26,11 @@ _SURE_SCHEME = r"^([A-Za-z][A-Za-z0-9+.-]*://|urn:|mailto:)"
 _ALLOWED = r"A-Za-z0-9._~!$&'()*+,;=:@/?\-"
 _LETTERS = "\u00a0-\ud7ff"
 _BASE_NOTE = re.compile(r"dist-ea (source|target) base: ([\w%:/#.~-]+)")
+
+
+def is_given(graph: Graph, facts: np.ndarray) -> np.ndarray:
+    """Which of the graph's facts its files state, unlike the names that were made from IRIs."""
+    return np.asarray(pc.not_equal(graph.attributes, NAME_FROM_IRI), dtype=bool)[facts[:, 1]]
 
 
 def entity_iris(graph: Graph, base: str, ascii_only: bool = False) -> pa.Array:

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.errors import quoted
-from dist_ea.features.names import is_given
 from dist_ea.formats import iris
 from dist_ea.graph import TEXT, Graph, positions
 
@@ -85,7 +84,7 @@ class Ids:
         named = graph.edges[is_link[graph.edges[:, 1]], 2]
         mentions = np.bincount(named, minlength=len(graph.entities))
         is_outsider = (mentions > 0) & (mentions == graph.edge_counts())
-        is_outsider[graph.facts[is_given(graph, graph.facts), 0]] = False
+        is_outsider[graph.facts[iris.is_given(graph, graph.facts), 0]] = False
         return is_outsider
 
 
@@ -109,7 +108,7 @@ def _sharing(links: np.ndarray, source: Graph, target: Graph) -> int:
     """How many of the links join entities that have a rare value in common."""
     held: list[dict[int, set[str]]] = []
     for graph, ends in zip((source, target), links.T, strict=True):
-        facts = graph.facts[np.isin(graph.facts[:, 0], ends) & is_given(graph, graph.facts)]
+        facts = graph.facts[np.isin(graph.facts[:, 0], ends) & iris.is_given(graph, graph.facts)]
         facts = facts[np.bincount(graph.facts[:, 2])[facts[:, 2]] <= _MOST_HOLDERS]
         texts = pc.utf8_lower(graph.values.take(facts[:, 2])).to_pylist()
         held.append(defaultdict(set))

@@ -1,0 +1,291 @@
+const { key, many, earlier, pairs } = JSON.parse(document.getElementById("queue").textContent);
+const STORAGE_KEY = `dist-ea review ${key}`;
+const LONGEST_SHOWN_ID = 300;
+
+// ---- Decisions. A choice is "accept", "reject", or the index of the runner-up that was picked.
+
+// `log` holds each [place, choice] in the order made, and `downloaded` the choices last saved.
+let state = restored() ?? { log: [], place: 0, downloaded: "[]" };
+
+const choices = () => new Map(state.log);
+const signature = () => JSON.stringify([...choices()].sort(([a], [b]) => a - b));
+const hasUnsaved = () => state.log.length > 0 && signature() !== state.downloaded;
+
+function rowsOf(place, choice) {
+  const { source, target, runnersUp } = pairs[place];
+  if (typeof choice === "string") return [[source.id, target.id, choice]];
+  return [
+    [source.id, runnersUp[choice][0].id, "accept"],
+    [source.id, target.id, "reject"],
+  ];
+}
+
+function fileText() {
+  const rows = [...choices()].flatMap(([place, choice]) => rowsOf(place, choice));
+  const lines = [["source", "target", "decision"], ...earlier, ...rows].map((row) => row.join("\t"));
+  return [...new Set(lines), ""].join("\n");
+}
+
+function clash([source, target, verdict], [otherSource, otherTarget, otherVerdict]) {
+  const [sameSource, sameTarget] = [source === otherSource, target === otherTarget];
+  if (sameSource && sameTarget) return verdict !== otherVerdict && "decided that link otherwise";
+  if (many || verdict !== "accept" || otherVerdict !== "accept") return false;
+  if (!sameSource && !sameTarget) return false;
+  return `gave that ${sameSource ? "source" : "target"} another partner`;
+}
+
+/** Why the next run would refuse a file with this choice in it, if it would. */
+function obstacle(place, choice) {
+  const { source, target, runnersUp } = pairs[place];
+  const accepted = { accept: [source, target], reject: [] }[choice] ?? [source, runnersUp[choice][0]];
+  const taken = accepted.find((entity) => entity.taken);
+  if (taken) return `${label(taken)} already has a partner among the known links.`;
+  const rows = rowsOf(place, choice);
+  const clashWith = (others) =>
+    others.flatMap((other) => rows.map((row) => clash(row, other))).find(Boolean);
+  for (const [other, otherChoice] of choices()) {
+    const cause = other !== place && clashWith(rowsOf(other, otherChoice));
+    if (cause) return `At pair ${other + 1} you ${cause}. Change that first.`;
+  }
+  const cause = clashWith(earlier);
+  return cause && `An earlier review ${cause}.`;
+}
+
+// ---- Storage
+
+function restored() {
+  try {
+    const { log, place, downloaded } = JSON.parse(localStorage.getItem(STORAGE_KEY));
+    for (const entry of log) rowsOf(...entry);
+    return pairs[place] ? { log, place, downloaded } : null;
+  } catch {
+    return null;
+  }
+}
+
+function store() {
+  try {
+    localStorage.setItem(STORAGE_KEY, JSON.stringify(state));
+  } catch {
+    byId("no-storage").hidden = false;
+  }
+}
+
+// ---- Drawing. Text from the data only ever becomes text nodes.
+
+const byId = (id) => document.getElementById(id);
+
+function element(tag, className, ...children) {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  node.append(...children.filter(Boolean));
+  return node;
+}
+
+/** Ids come verbatim for the download; all other text comes fit to be shown. */
+function shownId({ id }) {
+  const short = id.length > LONGEST_SHOWN_ID ? `${id.slice(0, LONGEST_SHOWN_ID)}…` : id;
+  return short.replace(
+    /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu,
+    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+const label = (entity) => entity.name || shownId(entity).replace(/^https?:\/\/.*[/#](?=.)/, "");
+const score = (confidence) => (confidence === null ? "not weighed" : confidence.toFixed(2));
+const STANCES = { for: "+ For", against: "− Against" };
+const STATUSES = { link: "linked in this run", "not linked": "not linked in this run" };
+const VERDICTS = {
+  accept: ["✓", "Accepted"],
+  reject: ["✕", "Rejected"],
+  picked: ["⇄", "Runner-up accepted"],
+  open: ["", "Undecided"],
+};
+const verdictOf = (choice) => (typeof choice === "number" ? "picked" : (choice ?? "open"));
+
+function factCell(fact) {
+  if (!fact) return element("td", "absent", "–");
+  const [predicate, text, kind] = fact;
+  const arrow = { outgoing: " →", incoming: " ←" }[kind];
+  const heading = element("span", "predicate", element("bdi", "", predicate), arrow);
+  if (kind) heading.title = `An ${kind} edge`;
+  return element("td", "", heading, element("bdi", "", text));
+}
+
+function factRow([stance, source, target, reason]) {
+  const weight = STANCES[stance] && element("strong", "", STANCES[stance]);
+  const cell = element("td", "stance", weight, reason && element("span", "", reason));
+  return element("tr", stance, factCell(source), factCell(target), cell);
+}
+
+function rivalParts([entity, confidence, isLinked]) {
+  const remark = (entity.taken && "has a known partner") || (isLinked && "linked in this run");
+  const id = shownId(entity) !== label(entity) && element("small", "", shownId(entity));
+  const name = element("bdi", "", label(entity));
+  const text = element("span", "who", name, id, remark && element("span", "badge", remark));
+  text.title = shownId(entity);
+  return [text, element("span", "numeric", score(confidence))];
+}
+
+function runnerUpButton(rival, index, choice) {
+  const button = element("button", "rival", element("kbd", "", `${index + 1}`), ...rivalParts(rival));
+  button.setAttribute("aria-pressed", choice === index);
+  button.setAttribute("aria-disabled", Boolean(rival[0].taken));
+  button.onclick = () => decide(index);
+  return button;
+}
+
+function fillList(id, items) {
+  const shown = items.length ? items : [element("span", "none", "None")];
+  byId(id).replaceChildren(...shown.map((item) => element("li", "", item)));
+}
+
+function drawPair(pair, choice) {
+  byId("place").textContent = `Pair ${state.place + 1} of ${pairs.length}`;
+  byId("verdict").textContent = VERDICTS[verdictOf(choice)].join(" ").trim();
+  byId("verdict").dataset.verdict = verdictOf(choice);
+  byId("score").textContent = score(pair.confidence);
+  byId("status").textContent = STATUSES[pair.status] ?? pair.status;
+  for (const side of ["source", "target"]) {
+    const [name, id] = [label(pair[side]), shownId(pair[side])];
+    byId(side).replaceChildren(
+      element("span", "eyebrow", side),
+      element("bdi", "name", name),
+      element("small", "", id !== name && id),
+    );
+  }
+  const count = (stance) => pair.rows.filter((row) => row[0] === stance).length;
+  byId("balance").textContent = `${count("for")} for, ${count("against")} against`;
+  byId("rows").replaceChildren(...pair.rows.map(factRow));
+  byId("left-out").textContent = pair.leftOut
+    ? `${pair.leftOut.toLocaleString("en")} more not shown.`
+    : pair.rows.length ? "" : "Nothing is known of these two but their ids.";
+  fillList("runners-up", pair.runnersUp.map((rival, index) => runnerUpButton(rival, index, choice)));
+  fillList("suitors", pair.suitors.map((rival) => element("div", "rival", ...rivalParts(rival))));
+}
+
+const entries = pairs.map((pair, place) => {
+  const names = [pair.source, pair.target].map((entity) => element("bdi", "", label(entity)));
+  const number = element("span", "numeric", `${place + 1}`);
+  const entry = element("button", "", number, element("span", "who", ...names), element("span", "sign"));
+  entry.lastChild.setAttribute("role", "img");
+  entry.tabIndex = -1;
+  entry.onclick = () => moveTo(place);
+  return entry;
+});
+
+function drawList(made) {
+  const list = byId("list");
+  const hadFocus = list.contains(document.activeElement);
+  entries.forEach((entry, place) => {
+    const [sign, verdict] = [entry.lastChild, verdictOf(made.get(place))];
+    if (sign.dataset.verdict === verdict) return;
+    sign.dataset.verdict = verdict;
+    [sign.textContent, sign.ariaLabel] = VERDICTS[verdict];
+  });
+  const [last, current] = [list.querySelector("[aria-current]"), entries[state.place]];
+  if (last) Object.assign(last, { ariaCurrent: null, tabIndex: -1 });
+  Object.assign(current, { ariaCurrent: "true", tabIndex: 0 });
+  if (hadFocus) current.focus({ preventScroll: true });
+  // scrollIntoView would move the page too.
+  const [top, height] = [current.offsetTop, current.offsetHeight];
+  list.scrollTop = Math.min(top - height, Math.max(list.scrollTop, top + 2 * height - list.clientHeight));
+}
+
+function draw(message = "", isWarning = false) {
+  const made = choices();
+  drawPair(pairs[state.place], made.get(state.place));
+  drawList(made);
+  const saved = hasUnsaved() ? ", not downloaded" : made.size ? ", downloaded" : "";
+  byId("tally").textContent = `${made.size} of ${pairs.length} decided${saved}`;
+  byId("message").textContent = message;
+  byId("message").className = isWarning ? "warning" : "";
+  const idle = { back: state.place === 0, undo: !state.log.length, download: !made.size };
+  for (const [id, isIdle] of Object.entries(idle)) byId(id).setAttribute("aria-disabled", isIdle);
+}
+
+// ---- Actions
+
+function moveTo(place, message = "") {
+  const end = place >= pairs.length ? " That was the last pair: download your decisions." : "";
+  state.place = Math.max(0, Math.min(place, pairs.length - 1));
+  store();
+  draw((message + end).trim());
+  if (byId("desk").getBoundingClientRect().top < 0) byId("desk").scrollIntoView();
+}
+
+function decide(choice) {
+  const { place } = state;
+  const cause = obstacle(place, choice);
+  if (cause) return draw(`Not recorded. ${cause}`, true);
+  if (choices().get(place) !== choice) state.log.push([place, choice]);
+  moveTo(place + 1, `Pair ${place + 1}: ${VERDICTS[verdictOf(choice)][1].toLowerCase()}.`);
+}
+
+function undo() {
+  if (!state.log.length) return draw("Nothing to undo.");
+  const [place] = state.log.pop();
+  moveTo(place, `Pair ${place + 1}: undone.`);
+}
+
+function download() {
+  if (!state.log.length) return draw("Decide a pair first.");
+  const file = new Blob([fileText()], { type: "text/tab-separated-values;charset=utf-8" });
+  const { name } = byId("download").dataset;
+  Object.assign(element("a"), { href: URL.createObjectURL(file), download: name }).click();
+  state.downloaded = signature();
+  store();
+  draw(`Now run the same command again with --decisions ${name}`);
+}
+
+const ACTIONS = {
+  accept: () => decide("accept"),
+  reject: () => decide("reject"),
+  skip: () => moveTo(state.place + 1),
+  back: () => moveTo(state.place - 1),
+  undo,
+  download,
+};
+const keys = new Map([["arrowright", ACTIONS.skip], ["arrowleft", ACTIONS.back]]);
+for (const [id, action] of Object.entries(ACTIONS)) {
+  byId(id).onclick = action;
+  keys.set(byId(id).getAttribute("aria-keyshortcuts").toLowerCase(), action);
+}
+
+function actionOf({ key }) {
+  const index = Number(key) - 1;
+  return pairs[state.place].runnersUp[index] ? () => decide(index) : keys.get(key.toLowerCase());
+}
+
+function isInView(node) {
+  const { top, bottom } = node.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
+}
+
+addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  // A held Enter would press the focused button again and again.
+  if (event.repeat && event.key === "Enter") event.preventDefault();
+  const action = actionOf(event);
+  if (!action || (event.key.startsWith("Arrow") && event.target.closest(".scrolling"))) return;
+  event.preventDefault();
+  if (event.repeat && action !== ACTIONS.skip && action !== ACTIONS.back) return;
+  // Nobody decides a pair that they cannot see.
+  if (action === download || isInView(byId("pair"))) action();
+  else byId("desk").scrollIntoView();
+});
+
+addEventListener("beforeunload", (event) => {
+  if (hasUnsaved()) event.preventDefault();
+});
+
+// Another tab with this report would otherwise overwrite the decisions made here.
+addEventListener("storage", (event) => {
+  if (event.key !== STORAGE_KEY) return;
+  state = restored() ?? state;
+  draw();
+});
+
+fillList("list", entries);
+byId("desk").hidden = false;
+draw();

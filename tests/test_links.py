@@ -47,6 +47,7 @@ FORMATS = {
     )
     + "</rdf:RDF>",
     "l.tsv": SSSOM,
+    "l.txt": SSSOM.replace("_id", " ID").replace("predicate_modifier", "Predicate Modifier"),
     "l.csv": "note,Target,Source\n"
     '"a, b",http://b.org/1,http://a.org/0\n,http://b.org/2,http://a.org/1\n',
 }
@@ -130,7 +131,10 @@ def test_tables_may_hold_integers_and_further_columns(tmp_path):
         ({"a": [1, None], "b": [2, 3]}, "the table of links, row 2: an id is empty"),
         ({"a": [1.5], "b": [2]}, "row 1: 1.5 is no id"),
         ({"a": [[1]], "b": [2]}, "the column 'a' holds list"),
-        ({"a": [1], "b": [2], "c": [3]}, "expected two columns, or two called source and target"),
+        (
+            {"a": [1], "b": [2], "c": [3]},
+            "expected two columns, or a header with source and target",
+        ),
         ({"a": [7], "b": [2]}, "row 1: '7' is not an entity of the source graph, but '007' is"),
         ({"source": [1, 2], "target": [2, 3], "same": [True, False]}, "row 2: the column 'same'"),
         ({"source": [1, 1], "target": [2, 3], "rank": [1, 2]}, "holds ranked candidates"),
@@ -156,6 +160,7 @@ def test_a_faulty_table(columns, message):
         ("source,target,label\n1,2,1\n2,3,0\n", "line 3: the column 'label' seems to say"),
         (DECISIONS + "1\t2\treject\n", "give it with --decisions"),
         ("source,target,decision,confidence\n1,2,reject,1\n", "give it with --decisions"),
+        ("source,target,ok\n1,2,yes\n2,3,no\n3,1,?\n", "line 3: the column 'ok' seems to say"),
         ("1\t2\treject\n", "line 1: expected two columns"),
         ("subject_id\tpredicate_id\n1\towl:sameAs\n", "line 1: no column is called object_id"),
         (SSSOM + "NO:3\tcut\n", "line 11: this row lacks cells"),
@@ -168,6 +173,16 @@ def test_a_faulty_file_serves_neither_as_seeds_nor_as_gold(file, content, messag
         seeds(file(content), KEYS)
     with refused(message):
         read_links(file(content)).gold(*KEYS)
+
+
+@pytest.mark.parametrize("top", ["# Saved: today\n", "sep=,\nMy links,\n,\nleft,right\n"])
+def test_a_title_needs_no_known_header_below_it(file, top):
+    assert seeds(file(top + "1,2\n2,3\n3,x\n"), KEYS) == [[1, 1], [2, 2], [3, 3]]
+
+
+def test_an_id_may_be_in_another_unicode_form(file):
+    graphs = graph_of(listed=["e", "é"]), graph_of(listed=["e", "e\u0301"])
+    assert seeds(file("e\u0301\té\n"), graphs) == [[1, 1]]
 
 
 def test_conflicting_seeds_name_both_lines(file):

@@ -19,6 +19,7 @@ from dist_ea.formats.text import (
     unquoted,
 )
 from dist_ea.graph import TEXT
+from dist_ea.terminal import notice
 
 _HEADINGS = ("source", "target")
 _DECISION, _CONFIDENCE = "decision", "confidence"
@@ -26,6 +27,7 @@ _YES, _NO = (
     r"1([.,]0+)?|true|yes|y|match|accept(ed)?",
     r"0([.,]0+)?|-1|false|no?|(no|non).?match|reject(ed)?",
 )
+_TWO_COLUMNS = "two columns, or a header with source and target"
 _EXACT_FLOATS = 2**53
 
 
@@ -44,7 +46,8 @@ class Columns:
             raise InputError(f"{path}: holds ranked candidates; give only the pairs that are links")
         for heading, cells in self.further.items():
             is_no = _is(cells, _NO)
-            if heading != _CONFIDENCE and is_no.any() and _is(cells, f"{_YES}|{_NO}|").all():
+            verdicts = _is(cells, f"{_YES}|{_NO}").sum()
+            if heading != _CONFIDENCE and is_no.any() and verdicts > (~_is(cells, "")).sum() / 2:
                 raise self.pairs.error(
                     int(is_no.argmax()),
                     f"the column {quoted(heading)} seems to say that this pair is no link; "
@@ -88,7 +91,7 @@ def of_text(lines: Lines, skips_bad_lines: bool) -> Columns:
     sources, targets = (bare_ids(columns[column]) for column in order or (0, 1))
     file = LinkFile(lines, sources, targets, not headings, skips_bad_lines=skips_bad_lines)
     if (row := first_false(is_row := rows.is_valid())) is not None:
-        expected = f"{width} columns" if width > 2 else "two columns, a source id and a target id"
+        expected = f"{width} columns" if width > 2 else _TWO_COLUMNS
         file = file.requiring(is_row, f"expected {expected}: {quoted(lines.text[row].as_py())}")
     further = {
         heading: unquoted(columns[column].filter(is_row))
@@ -102,8 +105,7 @@ def of_table(table: pa.Table, name: Path, skips_bad_lines: bool) -> Columns:
     headings = [_heading(heading) for heading in table.column_names]
     if not (order := _id_columns(headings) or (len(headings) == 2 and [0, 1])):
         raise InputError(
-            f"{name}: expected two columns, or two called source and target; "
-            f"found {quoted(', '.join(table.column_names))}"
+            f"{name}: expected {_TWO_COLUMNS}; found {quoted(', '.join(table.column_names))}"
         )
     sources, targets = (bare_ids(_ids(table, column, name)) for column in order)
     further = {
@@ -126,7 +128,18 @@ def _below_header(lines: Lines, gap: str) -> tuple[Lines, list[str]]:
             return lines.after(row + 1), headings
         if sum(map(bool, headings)) >= 2 and not line.startswith("#"):
             break
-    return lines, []
+    return _below_title(lines, gap), []
+
+
+def _below_title(lines: Lines, gap: str) -> Lines:
+    """Without a known header, a title is told from a broken row by its several words."""
+    for row, line in enumerate(lines.text[:LONGEST_TITLE].to_pylist()):
+        first, *others = map(_heading, re.split(gap, line))
+        if not line.startswith(("# ", "sep=")) and (any(others) or " " not in first):
+            if row:
+                notice(f"{lines.path}: took {quoted(lines.text[0].as_py())} as a title")
+            return lines.after(row)
+    return lines
 
 
 def _heading(cell: str) -> str:

@@ -33,10 +33,12 @@ class Ids:
         is_made = pc.match_substring(unknown, "%")
         for base in (self.base, iris.HOMONYM_BASE):
             is_made = pc.or_(is_made, pc.starts_with(unknown, base))
-        if is_made.true_count:
-            for spelling in self._spellings:
-                found = positions(unknown, spelling)
-                numbers[lacking] = np.where(numbers[lacking] < 0, found, numbers[lacking])
+        attempts = [(unknown, known) for known in self._spellings] if is_made.true_count else []
+        if pc.invert(pc.string_is_ascii(unknown)).true_count:
+            attempts.append((pc.utf8_normalize(unknown, "NFC"), self._composed))
+        for written, known in attempts:
+            found = positions(written, known)
+            numbers[lacking] = np.where(numbers[lacking] < 0, found, numbers[lacking])
         return numbers
 
     def fit(self, ids: pa.Array, numbers: np.ndarray) -> np.ndarray:
@@ -68,6 +70,10 @@ class Ids:
     @property
     def _ids(self) -> pa.Array:
         return self.graph.entities[: self.graph.linkable]
+
+    @cached_property
+    def _composed(self) -> pa.Array:
+        return pc.utf8_normalize(self._ids, "NFC")
 
     @cached_property
     def _spellings(self) -> list[pa.Array]:

@@ -29,7 +29,7 @@ BUILT_IN_PREFIXES = {
 _COLUMNS = ("subject_id", "predicate_id", "object_id", "predicate_modifier")
 _PREDICATES = (*EQUIVALENCES, BUILT_IN_PREFIXES["owl"] + "equivalentProperty", DIFFERENT_FROM)
 _NO_TERM = BUILT_IN_PREFIXES["sssom"] + "NoTermFound"
-_HEADER = re.compile(r'(?m)^(?!"?#)(?=.*\bpredicate_id\b).*?\bsubject_id"? *([\t,;])')
+_HEADER = re.compile(r'(?im)^(?!"?#)(?=.*\bsubject[ _]id\b)(?=.*\bpredicate[ _]id\b).*?([\t,;])')
 _HEAD_LENGTH = 2**20
 
 
@@ -80,7 +80,7 @@ def _rows(
     reader = csv.reader(io.StringIO(table), delimiter=separator, strict=True)
     line = first
     try:
-        headings = [heading.strip() for heading in next(reader)]
+        headings = ["_".join(heading.lower().split()) for heading in next(reader)]
         for name in _COLUMNS[:3]:
             if name not in headings:
                 raise InputError.at(file.path, line, f"no column is called {name}")

@@ -1,73 +1,167 @@
 """The commands, for Python. Each imports what it needs only when it is called."""
 
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+
+from dist_ea.errors import InputError
+from dist_ea.explanation.parts import USUAL_ROWS, Explanation
 
 if TYPE_CHECKING:
-    from dist_ea.config import Settings
-    from dist_ea.graph import Problem
+    from pandas import DataFrame
 
-Location = str | PathLike[str]
+    from dist_ea.config import Settings
+    from dist_ea.inspection import Summary
+    from dist_ea.run_record import FinishedRun
+
+
+class ArrowFrame(Protocol):
+    """Such as Polars' and Arrow's own."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Location: TypeAlias = str | PathLike[str]
+Data: TypeAlias = "Location | DataFrame | ArrowFrame"
+Choices: TypeAlias = "Settings | Mapping[str, Any] | None"  # a mapping has keys as for `--set`
+Format = Literal["sameas", "sssom", "oaei", "parquet", "embeddings", "merged"]
 
 
 def align(
-    source: Location,
-    target: Location,
+    source: Data,
+    target: Data,
     *,
-    out: Location,
-    seeds: Location | None = None,
-    validation: Location | None = None,
-    non_matches: Location | None = None,
-    settings: "Settings | None" = None,
+    out: Location | None = None,
+    seeds: "Data | None" = None,
+    validation: "Data | None" = None,
+    non_matches: "Data | None" = None,
+    decisions: "Data | Sequence[Data]" = (),
+    model: Literal["none", "roadea", "daea"] | None = None,
+    match: Literal["collective", "nearest"] | None = None,
+    encoder: str | None = None,
+    threshold: float | None = None,
+    many: bool | None = None,
+    settings: Choices = None,
+) -> "DataFrame":
+    """Aligns two graphs, and returns the links. All else is kept only in a run folder, `out`."""
+    from dist_ea.aligning import align_into
+    from dist_ea.store import located
+    from dist_ea.terminal import is_under_torchrun
+
+    options = {"model": model, "match": match, "encoder.name": encoder}
+    chosen = _settings(settings, options | {"threshold": threshold, "many": many})
+    inputs = {"source": source, "target": target, "seeds": seeds}
+    inputs |= {"validation": validation, "non_matches": non_matches}
+    answers = decisions if isinstance(decisions, list | tuple) else [decisions]
+    if out is None and is_under_torchrun():
+        raise InputError("under torchrun, give a run folder `out` that all ranks can see")
+    with ExitStack() as scratch:
+        folder = scratch.enter_context(TemporaryDirectory()) if out is None else out
+        align_into(located(folder), inputs, answers, chosen)
+        return links(folder)
+
+
+def links(run: Location) -> "DataFrame":
+    """`source`, `target` and `confidence` of the accepted links."""
+    from dist_ea.formats import results
+
+    return results.links_table(_opened(run).folder).to_pandas()
+
+
+def candidates(run: Location) -> "DataFrame":
+    """`source`, `rank`, `target` and `confidence`: up to ten for each source entity."""
+    from dist_ea.formats import results
+
+    return results.candidates_table(_opened(run).folder).to_pandas()
+
+
+def schema(run: Location) -> "DataFrame":
+    """The relations and attributes that correspond."""
+    from dist_ea.matching.verdicts import Verdicts
+
+    if not (stage := _opened(run).stage("weigh")):
+        raise InputError(f"{run}: only the collective matcher aligns the schemas")
+    return Verdicts(stage).schema().to_pandas()
+
+
+def embeddings(run: Location) -> "DataFrame":
+    """`side`, `id` and `vector` of each entity, if the run made embeddings."""
+    from dist_ea.exporting import embeddings_table
+
+    return embeddings_table(_opened(run).folder).to_pandas()
+
+
+def review_queue(run: Location, length: int | None = None) -> "DataFrame":
+    """The doubtful pairs, most useful first. With a column `decision`, `align` takes them back."""
+    from dist_ea import review
+    from dist_ea.findings import Findings
+    from dist_ea.formats import results
+
+    findings = Findings.of(_opened(run))
+    length = findings.settings.review_pairs if length is None else max(length, 0)
+    return results.named(review.review_queue(findings, length), findings.problem).to_pandas()
+
+
+def explain(
+    run: Location, source_id: str, target_id: str | None = None, *, rows: int = USUAL_ROWS
+) -> Explanation:
+    """Without a target, of the source's link or else its best candidate."""
+    from dist_ea.explanation.explainer import explain_ids
+    from dist_ea.findings import Findings
+
+    target_id = None if target_id is None else str(target_id)
+    return explain_ids(Findings.of(_opened(run)), str(source_id), target_id, rows)
+
+
+def export(
+    run: Location,
+    format: Format,
+    *,
+    out: Location | None = None,
+    source_base: str | None = None,
+    target_base: str | None = None,
 ) -> Path:
-    """Aligns two graphs into the run folder `out`, and returns the path of its `links.tsv`."""
-    from dist_ea.config import Settings
-    from dist_ea.formats.results import LINKS
-    from dist_ea.pipeline import open_pipeline
-    from dist_ea.reading import read_problem
-    from dist_ea.runtime import open_executor
-    from dist_ea.sizing import check_inputs_fit
+    """Writes a run's results in another format, by default into its folder. Returns the file."""
+    from dist_ea import exporting
     from dist_ea.store import located
 
-    chosen = settings or Settings()
-    given = {"source": source, "target": target, "seeds": seeds}
-    given |= {"validation": validation, "non_matches": non_matches}
-
-    def read() -> "Problem":
-        files = {name: located(path) for name, path in given.items() if path is not None}
-        check_inputs_fit(files.values(), chosen)
-        return read_problem(**files, settings=chosen)
-
-    folder = located(out)
-    with (
-        open_executor(chosen.runtime) as executor,
-        open_pipeline(folder.absolute(), chosen, executor) as pipeline,
-    ):
-        pipeline.run(read, {name: str(path) for name, path in given.items() if path is not None})
-    return folder / LINKS
+    file = None if out is None else located(out)
+    return exporting.export(
+        located(run), format, file, source_base=source_base, target_base=target_base
+    )
 
 
-def benchmark(
-    dataset: Location, *, out: Location, settings: "Settings | None" = None
-) -> dict[str, Any]:
+def inspect(graph: Data, *, settings: Choices = None) -> "Summary":
+    """What `align` would understand of this as its source."""
+    from dist_ea import inspection
+    from dist_ea.origins import origin_of
+
+    return inspection.inspect(origin_of(graph, "graph"), _settings(settings))
+
+
+def benchmark(dataset: Location, *, out: Location, settings: Choices = None) -> dict[str, Any]:
     """Aligns and scores a benchmark, and returns what it wrote to `metrics.json`."""
     from dist_ea.benchmarking import Benchmark
-    from dist_ea.config import Settings
     from dist_ea.runtime import open_executor
     from dist_ea.store import located
 
-    chosen = settings or Settings()
+    chosen = _settings(settings)
     with open_executor(chosen.runtime) as executor:
         return Benchmark(located(dataset), chosen, executor).run(located(out).absolute())
 
 
-def evaluate(run: Location, gold: Location, *, partial: bool = False) -> dict[str, Any]:
+def evaluate(
+    run: Location, gold: Data, *, partial: bool = False, settings: Choices = None
+) -> dict[str, Any]:
     """Scores a finished run against gold links. Its seeds count neither way."""
     from dist_ea.evaluation.scoring import score_run
+    from dist_ea.origins import origin_of
     from dist_ea.store import located
 
-    return score_run(located(run), located(gold), partial)
+    return score_run(located(run), origin_of(gold, "gold"), partial)
 
 
 def generate(*, entities: int, out: Location, random_seed: int = 0) -> None:
@@ -79,3 +173,19 @@ def generate(*, entities: int, out: Location, random_seed: int = 0) -> None:
 
     folder = located(out)
     write_pair(generation.generate(Recipe(entities=entities, random_seed=random_seed)), folder)
+
+
+def _opened(run: Location) -> "FinishedRun":
+    from dist_ea.run_record import FinishedRun
+    from dist_ea.store import located
+
+    return FinishedRun(located(run))
+
+
+def _settings(choices: Choices, options: Mapping[str, Any] | None = None) -> "Settings":
+    from dist_ea.config import Settings, load_settings
+
+    given = {key: value for key, value in (options or {}).items() if value is not None}
+    if isinstance(choices, Settings):
+        return load_settings(changes=given, defaults=choices.model_dump())
+    return load_settings(changes={**(choices or {}), **given})

@@ -5,16 +5,37 @@ import os
 import sys
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
+from dataclasses import asdict
+from typing import Annotated, Any, Literal, NoReturn
 
 from typer import Argument, Context, Option, Typer
 
 from dist_ea import api
-from dist_ea.errors import InputError, cause_of, quoted
-from dist_ea.terminal import is_first_rank, is_under_torchrun
-
-if TYPE_CHECKING:
-    from dist_ea.config import Settings
+from dist_ea.errors import InputError, cause_of
+from dist_ea.explanation.parts import USUAL_ROWS
+from dist_ea.options import (
+    AsJson,
+    Base,
+    Changes,
+    Classes,
+    Config,
+    Device,
+    Encoder,
+    Encoding,
+    IdColumn,
+    InputFormat,
+    Many,
+    Match,
+    Model,
+    Out,
+    Ray,
+    Run,
+    SkipBadLines,
+    Threshold,
+    Workers,
+    settings_of,
+)
+from dist_ea.terminal import is_first_rank, is_under_torchrun, printable, show
 
 app = Typer(
     help="Find the entities that two knowledge graphs have in common.",
@@ -24,53 +45,34 @@ app = Typer(
     rich_markup_mode=None,
 )
 
-Out = Annotated[
-    str, Option(metavar="DIR", help="The run folder: a path, or a URL such as s3://bucket/run.")
-]
-Model = Annotated[
-    Literal["none", "roadea", "daea"] | None, Option(help="A graph model to train. Default: none.")
-]
-Match = Annotated[Literal["collective", "nearest"] | None, Option(help="Default: collective.")]
-Encoder = Annotated[
-    str | None,
-    Option(metavar="NAME", help="A Hugging Face name or folder, a word-vector file, or none."),
-]
-Config = Annotated[str | None, Option(metavar="FILE", help="Settings in YAML.")]
-Changes = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="One setting, as roadea.gate=false."),
-]
-Threshold = Annotated[float | None, Option(help="The lowest confidence of a link.")]
-Many = Annotated[bool | None, Option("--many", help="Let an entity have several partners.")]
-Workers = Annotated[int | None, Option(help="Actors and ranks with --ray; otherwise threads.")]
-Ray = Annotated[str | None, Option(metavar="ADDRESS|local", help="Run on Ray's actors and ranks.")]
-Device = Annotated[Literal["auto", "cpu", "cuda"] | None, Option(help="Default: auto.")]
-
 _SECONDS_FOR_FIRST_RANK = 20
-_SETTING_OF_OPTION = {
-    **{name: name for name in ("model", "match", "threshold", "many")},
-    "encoder": "encoder.name",
-    **{name: f"runtime.{name}" for name in ("workers", "ray", "device")},
-    **{name: f"benchmark.{name}" for name in ("fold", "without", "candidates", "seed_share")},
-    **{name: f"benchmark.{name}" for name in ("remove_relations", "remove_attributes")},
-    **{name: f"benchmark.{name}" for name in ("partial", "reverse")},
-}
 
 
 @app.command()
 def align(
     context: Context,
-    source: Annotated[str, Argument(help="RDF, tab-separated triples or a CSV table.")],
+    source: Annotated[str, Argument(help="RDF, triples or a table: a file, folder or pattern.")],
     target: Annotated[str, Argument(help="The graph to look for partners in.")],
     out: Out,
-    seeds: Annotated[str | None, Option(metavar="FILE", help="Known links: two columns.")] = None,
+    seeds: Annotated[str | None, Option(metavar="FILE", help="Known links.")] = None,
     validation: Annotated[
         str | None,
         Option(metavar="FILE", help="Links to stop training by. Default: a tenth of the seeds."),
     ] = None,
     non_matches: Annotated[
-        str | None, Option(metavar="FILE", help="Pairs known to differ: two columns.")
+        str | None, Option(metavar="FILE", help="Pairs known to differ.")
     ] = None,
+    decisions: Annotated[
+        list[str] | None, Option(metavar="FILE", help="As saved by report.html. May be repeated.")
+    ] = None,
+    source_class: Classes = None,
+    target_class: Classes = None,
+    source_id: IdColumn = None,
+    target_id: IdColumn = None,
+    source_format: InputFormat = None,
+    target_format: InputFormat = None,
+    encoding: Encoding = None,
+    skip_bad_lines: SkipBadLines = None,
     model: Model = None,
     match: Match = None,
     encoder: Encoder = None,
@@ -83,9 +85,61 @@ def align(
     device: Device = None,
 ) -> None:
     """Align two graphs."""
-    settings = _settings(locals())
-    known = {"seeds": seeds, "validation": validation, "non_matches": non_matches}
-    api.align(source, target, out=out, settings=settings, **known)
+    settings = settings_of(locals())
+    from dist_ea.aligning import align_into
+    from dist_ea.store import located
+
+    inputs = {"source": source, "target": target, "seeds": seeds}
+    inputs |= {"validation": validation, "non_matches": non_matches}
+    align_into(located(out), inputs, decisions or (), settings)
+
+
+@app.command()
+def inspect(
+    context: Context,
+    graph: Annotated[str, Argument(metavar="FILE", help="Or a folder or pattern, as for align.")],
+    id_column: IdColumn = None,
+    format: InputFormat = None,
+    encoding: Encoding = None,
+    skip_bad_lines: SkipBadLines = None,
+    config: Config = None,
+    changes: Changes = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what is understood of a graph or table."""
+    summary = api.inspect(graph, settings=settings_of(locals()))
+    from dist_ea.inspection import rendered
+
+    _print(asdict(summary)) if as_json else show(rendered(summary))
+
+
+@app.command()
+def explain(
+    run: Run,
+    source_id: Annotated[str, Argument(help="An entity of the source graph.")],
+    target_id: Annotated[
+        str | None, Argument(help="Default: its partner, or else its best candidate.")
+    ] = None,
+    rows: Annotated[int, Option(min=1, max=1000, help="The most rows of facts.")] = USUAL_ROWS,
+    as_json: AsJson = False,
+) -> None:
+    """Show why two entities were linked, or were not."""
+    from dist_ea.explanation.printing import rendered
+
+    explanation = api.explain(run, source_id, target_id, rows=rows)
+    _print(asdict(explanation)) if as_json else show(rendered(explanation))
+
+
+@app.command()
+def export(
+    run: Run,
+    format: Annotated[api.Format, Option(help="The links in four ways, or more than links.")],
+    out: Annotated[str | None, Option(metavar="FILE", help="Default: a file in DIR.")] = None,
+    source_base: Base = None,
+    target_base: Base = None,
+) -> None:
+    """Write a run's results for other tools."""
+    api.export(run, format, out=out, source_base=source_base, target_base=target_base)
 
 
 @app.command()
@@ -127,20 +181,23 @@ def benchmark(
     device: Device = None,
 ) -> None:
     """Align a benchmark and score it on its test links."""
-    metrics = api.benchmark(dataset, out=out, settings=_settings(locals()))
+    metrics = api.benchmark(dataset, out=out, settings=settings_of(locals()))
     _print({name: metrics[name] for name in metrics if not name.startswith(("by_", "folds"))})
 
 
 @app.command()
 def evaluate(
-    run: Annotated[str, Argument(metavar="DIR", help="The folder of a finished run.")],
-    gold: Annotated[str, Argument(help="The true links: two columns.")],
+    context: Context,
+    run: Run,
+    gold: Annotated[str, Argument(help="The true links.")],
     partial: Annotated[
         bool, Option("--partial", help="Judge only links that touch a gold link.")
     ] = False,
+    encoding: Encoding = None,
+    skip_bad_lines: SkipBadLines = None,
 ) -> None:
     """Score a run against gold links."""
-    _print(api.evaluate(run, gold, partial=partial))
+    _print(api.evaluate(run, gold, partial=partial, settings=settings_of(locals())))
 
 
 @app.command()
@@ -166,25 +223,8 @@ def main(arguments: Sequence[str] | None = None, defaults: dict[str, Any] | None
 
 
 def _fail(message: str) -> NoReturn:
-    print(f"Error: {message}", file=sys.stderr)
+    print(f"Error: {printable(message)}", file=sys.stderr)
     sys.exit(1)
-
-
-def _settings(options: dict[str, Any]) -> "Settings":
-    from dist_ea.config import load_settings, parse_yaml
-    from dist_ea.store import located
-
-    changes = {}
-    for change in options["changes"] or ():
-        key, equals, value = change.partition("=")
-        if not equals:
-            raise InputError(f"--set {quoted(change)}: expected KEY=VALUE")
-        changes[key.strip()] = parse_yaml(value, f"--set {key}")
-    for option, key in _SETTING_OF_OPTION.items():
-        if options.get(option) is not None:
-            changes[key] = options[option]
-    file = None if options["config"] is None else located(options["config"])
-    return load_settings(file, changes, options["context"].obj)
 
 
 def _print(metrics: dict[str, Any]) -> None:

@@ -1,26 +1,28 @@
-"""read -> encode -> train -> walk -> translate -> retrieve -> weigh -> match.
+"""read -> encode -> train -> walk -> translate -> retrieve -> weigh -> match -> report.
 
 A run takes the stages that its settings call for, and a rerun skips those that finished.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dist_ea import sizing, store
+from dist_ea.classes import Chosen, chosen_entities
 from dist_ea.config import Settings
 from dist_ea.errors import InputError
 from dist_ea.formats import results
 from dist_ea.graph import Problem
 from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE
-from dist_ea.matching.decision import decide
-from dist_ea.matching.nearest import match_nearest
 from dist_ea.matching.verdicts import Verdicts
+from dist_ea.outcome import Outcome
 from dist_ea.requirements import check_usable, uses_encoder
-from dist_ea.run_record import RUN_FILE, publish, write_record
+from dist_ea.retrieval.chosen import copy_chosen
+from dist_ea.run_record import RUN_FILE, publish, record_of
 from dist_ea.runtime.executor import Executor
 from dist_ea.stage_runner import Record, StageRunner
 from dist_ea.store import Embeddings, Neighbours, Stage, Walks
@@ -71,9 +73,7 @@ class Pipeline:
         if is_nearest or self.settings.model != "none":
             trained = self._embed_and_retrieve(problem)
         found = trained[1] if trained and is_nearest else self._weigh(problem, trained)
-        with self._stages.measured("match") as record:
-            record |= self.executor.once(lambda: self._match(problem, found))
-        self.executor.once(lambda: self._finish(inputs))
+        self._conclude(cache(lambda: Outcome.of(problem, found, self.settings)), inputs)
         return problem, trained[0] if trained and is_nearest else None
 
     def _read(self, read: Callable[[], Problem]) -> Problem:
@@ -97,8 +97,8 @@ class Pipeline:
     def _value_store(self) -> "ValueStore":
         from dist_ea.features.values import ValueStore
 
-        cache = self.settings.encoder.cache
-        folder = store.located(cache).expanduser().absolute() if cache else self.folder / "values"
+        place = self.settings.encoder.cache
+        folder = store.located(place).expanduser().absolute() if place else self.folder / "values"
         return ValueStore(folder, self.settings)
 
     def _embed_and_retrieve(self, problem: Problem) -> tuple[Embeddings, Neighbours]:
@@ -107,7 +107,11 @@ class Pipeline:
         if settings.model == "daea" and settings.daea.translation.enabled and problem.has_edges:
             embeddings = self._translate(problem, embeddings, self._walk(problem))
             origin = "translate"
-        return embeddings, self._retrieve(embeddings, origin)
+        # The collective matcher wants candidates for all, since any pair may be evidence.
+        chosen = chosen_entities(problem, settings) if settings.match == "nearest" else (None, None)
+        if chosen[0] is None and chosen[1] is None:
+            return embeddings, self._retrieve(embeddings, origin)
+        return embeddings, self._retrieve(self._choose(embeddings, origin, chosen), "choose")
 
     def _train(self, problem: Problem) -> Embeddings:
         from dist_ea.training.stage import embed, texts_to_encode, training_inputs
@@ -161,6 +165,14 @@ class Pipeline:
         inputs = (earlier, problem.non_matches, settings.daea.translation.model_dump())
         return Embeddings(self._stages.run("translate", inputs, work))
 
+    def _choose(self, embeddings: Embeddings, origin: str, chosen: Chosen) -> Embeddings:
+        def work(folder: Path) -> Record:
+            self.executor.once(lambda: copy_chosen(embeddings, chosen, Embeddings(folder)))
+            return {}
+
+        inputs = (self._stages.result_of(origin), *chosen)
+        return Embeddings(self._stages.run("choose", inputs, work))
+
     def _retrieve(self, embeddings: Embeddings, origin: str) -> Neighbours:
         from dist_ea.retrieval.search import retrieve
 
@@ -185,29 +197,32 @@ class Pipeline:
             values and values.key,
             trained and self._stages.result_of("retrieve"),
             self.settings.model_dump(include={"collective", "many", "random_seed"}),
+            *chosen_entities(problem, self.settings),
             np.fromfile(PRIOR, np.uint8),
         )
         return Verdicts(self._stages.run("weigh", inputs, work))
 
-    def _match(self, problem: Problem, found: Neighbours | Verdicts) -> Record:
-        threshold, many = self.settings.threshold, self.settings.many
-        if isinstance(found, Verdicts):
-            alignment = decide(found.pairs(), threshold, many)
-            results.write_schema(self._new_results, found.schema())
-        else:
-            nearest = (found.targets.read(), found.cosines.read(), problem.target.linkable)
-            alignment = match_nearest(
-                *nearest, problem.known_links, threshold, many, problem.non_matches
-            )
-        results.write(self._new_results, alignment, problem)
-        return {"links": len(alignment.links.sources)}
+    def _conclude(self, outcome: Callable[[], Outcome], inputs: Record) -> None:
+        """Only the first rank calls `outcome`."""
 
-    def _finish(self, inputs: Record) -> None:
+        def match() -> Record:
+            outcome().write_results(self._new_results)
+            return {"links": len(outcome().alignment.links)}
+
+        with self._stages.measured("match") as record:
+            record |= self.executor.once(match)
+        so_far = record_of(self.settings, inputs, dict(self._stages.records))
+        with self._stages.measured("report"):
+            self.executor.once(lambda: outcome().write_report(self._new_results, so_far))
+        self.executor.once(lambda: self._publish(so_far | {"stages": self._stages.records}))
+
+    def _publish(self, run_record: Record) -> None:
         records = self._stages.records
-        write_record(self._new_results, self.settings, inputs, records)
+        store.write_json(self._new_results / RUN_FILE, run_record)
         self._claim.check_held()
         publish(self._new_results, self.folder)
         remove_tree(self._new_results)
         current = [record["folder"] for record in records.values() if "folder" in record]
         store.remove_stages_but(self.folder, current)
         notice(f"Wrote {records['match']['links']:,} links to {self.folder / results.LINKS}")
+        notice(f"Open {self.folder / results.REPORT} to review them")

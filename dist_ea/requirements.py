@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 
+from dist_ea.classes import chosen_entities
 from dist_ea.config import Settings
 from dist_ea.errors import InputError
 from dist_ea.features.names import name_facts
@@ -14,6 +15,7 @@ def uses_encoder(problem: Problem, settings: Settings) -> bool:
 
 
 def check_usable(problem: Problem, settings: Settings) -> None:
+    chosen_entities(problem, settings)
     if settings.model == "none" and settings.match == "collective":
         if _has_values(problem) or len(same_iris(problem, settings.collective)):
             return

@@ -11,9 +11,9 @@ from typing import Any
 
 from dist_ea.config import Settings
 from dist_ea.errors import InputError
-from dist_ea.formats.results import CANDIDATES, LINKS, SCHEMA
+from dist_ea.formats.results import CANDIDATES, LINKS, REPORT, SCHEMA
 from dist_ea.graph import Problem
-from dist_ea.store import FORMAT_VERSION, load_problem, write_json
+from dist_ea.store import FORMAT_VERSION, load_problem
 from dist_ea.store.files import move
 from dist_ea.store.stages import STAGES
 
@@ -30,26 +30,25 @@ _PACKAGES = (
 )
 
 
-def write_record(
-    run: Path, settings: Settings, inputs: dict[str, Any], stages: dict[str, dict[str, Any]]
-) -> None:
+def record_of(
+    settings: Settings, inputs: dict[str, Any], stages: dict[str, dict[str, Any]]
+) -> dict[str, Any]:
     versions = {"python": platform.python_version()}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
-    record = {
+    return {
         "format_version": FORMAT_VERSION,
         "versions": versions,
         "inputs": inputs,
         "settings": settings.model_dump(mode="json"),
         "stages": stages,
     }
-    write_json(run / RUN_FILE, record)
 
 
 def publish(staged: Path, run: Path) -> None:
     """All results are written before any replaces an earlier one, so a full disk loses none."""
-    for name in (METRICS_FILE, SCHEMA, CANDIDATES, LINKS, RUN_FILE):
+    for name in (METRICS_FILE, REPORT, SCHEMA, CANDIDATES, LINKS, RUN_FILE):
         if (staged / name).exists():
             move(staged / name, run / name)
         else:

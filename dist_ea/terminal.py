@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 SECONDS_BETWEEN_PLAIN_LINES = 15
@@ -34,6 +34,11 @@ def _console() -> Console:
 
 def notice(text: str) -> None:
     _console().print(printable(text), soft_wrap=True)
+
+
+def show(result: RenderableType) -> None:
+    """On standard output."""
+    Console(markup=False, emoji=False, highlight=False).print(result)
 
 
 @contextmanager

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+USUAL_ROWS = 24
+
 Stance = Literal["for", "against", "neutral"]
 Status = Literal["known link", "link", "not linked", "ruled out"]
 

@@ -9,18 +9,20 @@ import pyarrow.parquet as pq
 
 from dist_ea.errors import InputError
 from dist_ea.formats.inputs import Input
+from dist_ea.formats.text import Lines
 from dist_ea.graph import TEXT, Problem, positions
 from dist_ea.matching.alignment import Alignment, ScoredPairs
 from dist_ea.store import replacing, slices
 
 LINKS, CANDIDATES, SCHEMA = "links.tsv", "candidates.parquet", "schema.tsv"
+REPORT = "report.html"
 _ROWS_AT_ONCE = 2**19
 _NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$"
 
 
 def write(run: Path, alignment: Alignment, problem: Problem) -> None:
     _write_candidates(run, alignment.candidates, problem)
-    links = _table(alignment.links, problem)
+    links = named(alignment.links, problem)
     # Arrow's CSV writer would put quotes around an id that holds one.
     confidences = pc.round(links["confidence"].cast(pa.float64()), 6).cast(TEXT)
     tab = pa.scalar("\t", TEXT)
@@ -36,7 +38,7 @@ def _write_candidates(run: Path, candidates: ScoredPairs, problem: Problem) -> N
 
     def table(rows: slice) -> pa.Table:
         pairs = candidates.where(np.arange(rows.start, rows.stop))
-        return _table(pairs, problem).add_column(1, "rank", ranks[rows])
+        return named(pairs, problem).add_column(1, "rank", ranks[rows])
 
     with (
         replacing(run / CANDIDATES) as draft,
@@ -59,25 +61,29 @@ def _cell(content: object) -> str:
     return f"'{text}" if text.startswith(("=", "+", "-", "@", '"')) else text
 
 
+def links_table(run: Path) -> pa.Table:
+    return _links(run)[0]
+
+
 def read_links(run: Path, problem: Problem) -> ScoredPairs:
-    lines = Input(run / LINKS).read_lines().after(1)
-    sources, targets, confidences = lines.fields("source", "target", "confidence")
-    links = np.stack(_numbered(sources, targets, problem), axis=1)
-    lines.require((links >= 0).all(axis=1), "this link is not between entities of the run")
-    lines.require(pc.match_substring_regex(confidences, _NUMBER), "the confidence is not a number")
-    return ScoredPairs(links[:, 0], links[:, 1], np.asarray(confidences.cast(pa.float64())))
+    table, lines = _links(run)
+    links = _numbered(table, problem)
+    lines.require((links.ends() >= 0).all(axis=1), "this link is not between entities of the run")
+    return links
+
+
+def candidates_table(run: Path) -> pa.Table:
+    try:
+        return pq.ParquetFile(pa.BufferReader((run / CANDIDATES).read_bytes())).read()
+    except (OSError, pa.ArrowInvalid):
+        raise InputError(f"{run / CANDIDATES}: missing or damaged; run again") from None
 
 
 def read_candidates(run: Path, problem: Problem) -> ScoredPairs:
-    try:
-        table = pq.ParquetFile(pa.BufferReader((run / CANDIDATES).read_bytes())).read()
-    except (OSError, pa.ArrowInvalid):
-        raise InputError(f"{run / CANDIDATES}: missing or damaged; run again") from None
-    sources, targets = _numbered(table["source"], table["target"], problem)
-    return ScoredPairs(sources, targets, np.asarray(table["confidence"]))
+    return _numbered(candidates_table(run), problem)
 
 
-def _table(pairs: ScoredPairs, problem: Problem) -> pa.Table:
+def named(pairs: ScoredPairs, problem: Problem) -> pa.Table:
     return pa.table(
         {
             "source": problem.source.entities.take(pairs.sources),
@@ -87,7 +93,17 @@ def _table(pairs: ScoredPairs, problem: Problem) -> pa.Table:
     )
 
 
-def _numbered(
-    sources: pa.Array, targets: pa.Array, problem: Problem
-) -> tuple[np.ndarray, np.ndarray]:
-    return positions(sources, problem.source.entities), positions(targets, problem.target.entities)
+def _links(run: Path) -> tuple[pa.Table, Lines]:
+    lines = Input(run / LINKS).read_lines().after(1)
+    names = ["source", "target", "confidence"]
+    sources, targets, confidences = lines.fields(*names)
+    lines.require(pc.match_substring_regex(confidences, _NUMBER), "the confidence is not a number")
+    return pa.table([sources, targets, confidences.cast(pa.float64())], names), lines
+
+
+def _numbered(pairs: pa.Table, problem: Problem) -> ScoredPairs:
+    return ScoredPairs(
+        positions(pairs["source"], problem.source.entities),
+        positions(pairs["target"], problem.target.entities),
+        np.asarray(pairs["confidence"]),
+    )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 CANDIDATES_PER_SOURCE = 10
 # Scores closer than this differ by rounding alone, and count as a tie.
@@ -25,8 +26,27 @@ class ScoredPairs:
             np.lexsort((targets, -confidences, sources))
         )
 
+    def __len__(self) -> int:
+        return len(self.sources)
+
     def where(self, keep: np.ndarray) -> "ScoredPairs":
         return ScoredPairs(self.sources[keep], self.targets[keep], self.confidences[keep])
+
+    def of_sources(self, sources: ArrayLike) -> "ScoredPairs":
+        """In time that follows their number. `sources` are distinct and in order."""
+        sought = np.asarray(sources, dtype=self.sources.dtype)
+        starts = np.searchsorted(self.sources, sought)
+        sizes = np.searchsorted(self.sources, sought, side="right") - starts
+        return self.where(
+            np.repeat(starts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
+        )
+
+    def to_targets(self, targets: np.ndarray) -> "ScoredPairs":
+        return self.where(np.isin(self.targets, targets))
+
+    def turned(self) -> "ScoredPairs":
+        """With the targets as sources."""
+        return ScoredPairs.sorted(self.targets, self.sources, self.confidences)
 
     def places(self) -> np.ndarray:
         """Each pair's place among those of its source, from 1."""

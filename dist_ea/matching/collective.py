@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from dist_ea.classes import Chosen
 from dist_ea.config import CollectiveSettings
 from dist_ea.graph import TEXT, Problem
 from dist_ea.matching.adaptation import Adaptation
@@ -47,19 +48,22 @@ class CollectiveMatcher:
         many: bool = False,
         random_seed: int = 0,
         model: ModelEvidence | None = None,
+        chosen: Chosen = (None, None),
         on_round: Callable[[Round], None] = lambda _: None,
     ) -> None:
         random = np.random.default_rng(random_seed)
-        is_holder = holders(problem.source, problem.target)
-        self.sides = (
-            Side.of(problem.source, is_holder[0], random),
-            Side.of(problem.target, is_holder[1], random),
+        self.is_holder = holders(problem.source, problem.target)
+        sides = (
+            Side.of(problem.source, self.is_holder[0], random),
+            Side.of(problem.target, self.is_holder[1], random),
         )
+        self.sides, kinds = _limited(sides, chosen)
         self._seeds, self._on_round = self.numbered(problem.known_links), on_round
         same = self.numbered(same_iris(problem, settings))
         iris = problem.source.entities.take(self.sides[0].originals[same.sources])
         self.evidence = Evidence(self.sides, same, iris, self._seeds)
-        self._search = Search(self.evidence, scorer, self.numbered(problem.non_matches), many)
+        refused = self.numbered(problem.non_matches)
+        self._search = Search(self.evidence, scorer, refused, many, kinds)
         teachers = None
         if model is not None:
             self.evidence.vectors["model"] = self._vectors_of(model)
@@ -91,10 +95,12 @@ class CollectiveMatcher:
             self.adaptation = None
             self.settle(crew)
         found, probabilities = self._search.verdicts()
-        sources, targets = (
-            side.originals[ends] for side, ends in zip(self.sides, found, strict=True)
-        )
-        return ScoredPairs.sorted(sources, targets, probabilities)
+        return ScoredPairs.sorted(*self._originals(found), probabilities)
+
+    def likenesses(self) -> pa.Table:
+        found, measures = self._search.likenesses()
+        sources, targets = self._originals(found)
+        return pa.table({"source": sources, "target": targets, **measures})
 
     def numbered(self, links: np.ndarray) -> Pairs:
         return Pairs.of([self._ends(*links.T)], (len(self.sides[0]), len(self.sides[1])))
@@ -107,8 +113,27 @@ class CollectiveMatcher:
     def _ends(self, sources: np.ndarray, targets: np.ndarray) -> Found:
         return self.sides[0].numbers(sources), self.sides[1].numbers(targets)
 
+    def _originals(self, found: Found) -> Found:
+        return self.sides[0].originals[found[0]], self.sides[1].originals[found[1]]
+
     def _vectors_of(self, model: ModelEvidence) -> Vectors:
         nearest = model.nearest_targets
         found = self._ends(np.arange(len(nearest)).repeat(nearest.shape[1]), nearest.ravel())
         rows = self.sides[0].originals, self.sides[1].originals
         return Vectors(rows, model.embeddings, [found])
+
+
+def _limited(sides: tuple[Side, Side], chosen: Chosen) -> tuple[tuple[Side, Side], Found | None]:
+    """Entities of other classes are still matched among themselves, if edges make them evidence.
+
+    Also returns which entities are chosen, if that keeps any two apart.
+    """
+    if not all(len(side.edges) for side in sides):
+        source, target = (
+            side if is_chosen is None else side.with_values_of(is_chosen)
+            for side, is_chosen in zip(sides, chosen, strict=True)
+        )
+        return (source, target), None
+    if chosen[0] is None or chosen[1] is None:
+        return sides, None
+    return sides, (chosen[0][sides[0].originals], chosen[1][sides[1].originals])

@@ -9,7 +9,7 @@ from dist_ea.graph import Graph, distinct_rows
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _DEEPEST = 8
 # Bounds the work on a graph that is mostly blank nodes.
-_WIDEST = 128
+_WIDEST = LONGEST_PATH = 128
 
 
 class Folded(NamedTuple):
@@ -31,7 +31,7 @@ def folded(graph: Graph, is_holder: np.ndarray) -> Folded:
     all_edges = [own_edges[own_edges[:, 2] < linkable]]
     all_facts = [graph.facts[graph.facts[:, 0] < linkable]]
     reached, visited = own_edges[is_inner[own_edges[:, 2]]], np.zeros(0, dtype=np.int64)
-    for depth in range(_WIDEST):
+    for depth in range(LONGEST_PATH):
         if depth >= _DEEPEST:
             paths = np.unique(reached[:, 1])
             lists = [

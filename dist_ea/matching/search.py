@@ -7,7 +7,8 @@ import numpy as np
 
 from dist_ea.matching.attributes import CONTRADICTED
 from dist_ea.matching.evidence import Evidence
-from dist_ea.matching.pair_features import Features, read
+from dist_ea.matching.likenesses import likenesses
+from dist_ea.matching.pair_features import Features, Stored, read
 from dist_ea.matching.pairs import Beliefs, Found, Pairs
 from dist_ea.matching.scorer import Scorer
 from dist_ea.matching.sparse import best_rivals, entries
@@ -43,9 +44,17 @@ class Round:
 class Search:
     """Only the seeds are certain: every other belief is weighed anew in each round."""
 
-    def __init__(self, evidence: Evidence, scorer: Scorer, refused: Pairs, many: bool) -> None:
+    def __init__(
+        self,
+        evidence: Evidence,
+        scorer: Scorer,
+        refused: Pairs,
+        many: bool,
+        kinds: Found | None = None,
+    ) -> None:
+        """With `kinds`, only entities of one kind are paired."""
         self.evidence, self.scorer = evidence, scorer
-        self._refused, self._many = refused.matrix(), many
+        self._refused, self._many, self._kinds = refused.matrix(), many, kinds
         # Each pair stands only with the last round that scored it.
         self._scored: list[tuple[Pairs, np.ndarray]] = []
         self._carried = refused.where(np.zeros(len(refused), dtype=bool))
@@ -82,6 +91,10 @@ class Search:
         sources, targets, probabilities = map(np.concatenate, zip(*parts, strict=True))
         return (sources, targets), probabilities
 
+    def likenesses(self) -> tuple[Found, Stored]:
+        """Of the last round's likely pairs, and each entity's best two."""
+        return self._carried.ends, self._likenesses
+
     def _round(self, crew: Crew, from_values: bool) -> Round:
         seeds = self._seeds
         self.evidence.learn(self.beliefs, from_values)
@@ -99,7 +112,8 @@ class Search:
         probabilities, rivalry = self.scorer.judged(pairs, features, crew)
         probabilities[is_leftover] *= _CHANCE_OF_LEFTOVERS
         probabilities = _discounted(probabilities, len(seeds))
-        self._carried = pairs.where(_worth_carrying(pairs, probabilities))
+        carried = np.flatnonzero(_worth_carrying(pairs, probabilities))
+        self._carried, self._likenesses = pairs.where(carried), likenesses(features, carried)
         believed = probabilities
         if self._scored:
             earlier = entries(self.beliefs.matrix, *pairs.ends)
@@ -114,6 +128,12 @@ class Search:
         # Whoever has a clear partner stops looking, but can still lose it to one who looks.
         asking = self._free if self._many and from_values else self.beliefs.is_open
         found = self.evidence.candidates(asking, from_values, crew)
+        if kinds := self._kinds:
+            found = [
+                (sources[is_alike], targets[is_alike])
+                for sources, targets in found
+                for is_alike in [kinds[0][sources] == kinds[1][targets]]
+            ]
         # The seeds are scored too: they are the rivals that show a weak pair for what it is.
         pairs = Pairs.of([self._seeds.ends, self._carried.ends, *found], self.evidence.shape)
         return pairs.where(entries(self._refused, *pairs.ends) == 0)

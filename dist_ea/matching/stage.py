@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dist_ea.classes import chosen_entities
 from dist_ea.config import Settings
 from dist_ea.features.values import ValueStore
 from dist_ea.graph import Problem
@@ -49,6 +50,7 @@ def weigh(
             many=settings.many,
             random_seed=settings.random_seed,
             model=trained and _model_evidence(problem, *trained, settings),
+            chosen=chosen_entities(problem, settings),
             on_round=count,
         )
 
@@ -61,7 +63,8 @@ def weigh(
             assert values
             matcher().reconsider(values.vectors(texts), device, crew())
         adaptation = matcher().adaptation
-        out.write(matcher().finish(crew()), schema_table(matcher().evidence))
+        weighed, schema = matcher().finish(crew()), schema_table(matcher().evidence)
+        out.write(weighed, schema, matcher().likenesses(), matcher().is_holder)
         return record | {"teaching_links": len(adaptation.teachers) if adaptation else 0}
 
     with ExitStack() as hired:

@@ -1,0 +1,150 @@
+"""Some entities of one graph: their values and neighbours as the matcher saw them."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import numpy as np
+
+from dist_ea.explanation.parts import Entity, Fact
+from dist_ea.features.names import NAME_FROM_IRI, name_facts
+from dist_ea.graph import Graph, distinct_rows
+from dist_ea.matching.folding import LONGEST_PATH, folded
+from dist_ea.matching.spelling import respelled, sounds
+
+_NAMESPACE = re.compile(r"^(\^?)[A-Za-z][\w+.-]*://.*[/#](?=[^/#])")
+# Which way an attribute writes its dates and numbers shows in the values of other entities.
+_FACTS_THAT_VOTE = 3000
+
+
+class Value(NamedTuple):
+    attribute: str
+    fact: Fact
+    holders: int
+    exact: str
+    plain: str
+    sound: str
+    is_number: bool
+
+
+class Portraits:
+    def __init__(
+        self,
+        graph: Graph,
+        is_holder: np.ndarray,
+        entities: np.ndarray,
+        name_attributes: Sequence[str],
+        most_values: int,
+    ) -> None:
+        self.graph = graph
+        self.degrees = graph.edge_counts()
+        self._holders = np.bincount(graph.facts[:, 2], minlength=len(graph.values))
+        self._names = name_facts(graph, name_attributes)
+        self._relations, edges, self._attributes, facts = folded(
+            _around(graph, entities, is_holder), is_holder
+        )
+        edges = edges[edges[:, 0] != edges[:, 2]] * [1, 2, 1]
+        arcs = np.concatenate([edges, edges[:, ::-1] + [0, 1, 0]])
+        arcs = distinct_rows(arcs[np.isin(arcs[:, 0], entities) & ~is_holder[arcs[:, 2]]])
+        self._arcs = arcs[np.lexsort((self.degrees[arcs[:, 2]], arcs[:, 0]))]
+        facts = distinct_rows(facts[np.isin(facts[:, 0], entities)])
+        self._all_facts = facts = facts[np.lexsort((self._holders[facts[:, 2]], facts[:, 0]))]
+        places = np.arange(len(facts)) - np.searchsorted(facts[:, 0], facts[:, 0])
+        self._facts = facts[places < most_values]
+
+    def entity(self, number: int) -> Entity:
+        names = self._names[_rows_of(self._names, number)]
+        name = self.graph.values[names[0, 2]].as_py() if len(names) else None
+        return Entity(self.graph.entities[number].as_py(), name)
+
+    def label(self, number: int) -> str:
+        """An entity without a name is better known by its rarest value than by its id."""
+        entity = self.entity(number)
+        if entity.name is not None:
+            return entity.name
+        short = unquote(_NAMESPACE.sub("", entity.id))
+        values = self.graph.facts[_rows_of(self.graph.facts, number), 2]
+        if not len(values):
+            return short
+        return f"{self.graph.values[values[self._holders[values].argmin()]].as_py()} ({short})"
+
+    def values(self, entity: int) -> list[Value]:
+        """The rarest first."""
+        return self._values[_rows_of(self._facts, entity)]
+
+    def arcs(self, entity: int) -> np.ndarray:
+        """Rows of (relation, neighbour), the rarest neighbour first. Odd relations come in."""
+        return self._arcs[_rows_of(self._arcs, entity), 1:]
+
+    def fact_count(self, entity: int) -> int:
+        return len(self._all_facts[_rows_of(self._all_facts, entity)]) + len(self.arcs(entity))
+
+    def relation(self, arc: Sequence[int]) -> tuple[str, bool]:
+        """Its name, and whether it comes in."""
+        return self._relations[arc[0] // 2], bool(arc[0] % 2)
+
+    def edge(self, arc: Sequence[int]) -> Fact:
+        name, is_incoming = self.relation(arc)
+        return Fact(shortened(name), self.label(arc[1]), "incoming" if is_incoming else "outgoing")
+
+    @cached_property
+    def _values(self) -> list[Value]:
+        graph, numbers = self.graph, {name: i for i, name in enumerate(self._attributes)}
+        voters = graph.facts[:: len(graph.facts) // _FACTS_THAT_VOTE + 1].copy()
+        renumbered = np.array([numbers.get(name, -1) for name in graph.attributes.to_pylist()], int)
+        voters[:, 1] = renumbered[voters[:, 1]]
+        facts = np.concatenate([self._facts, voters[voters[:, 1] >= 0]])
+        if not len(facts):
+            return []
+        used, facts[:, 2] = np.unique(facts[:, 2], return_inverse=True)
+        spelled, own = respelled(graph.values.take(used), facts), facts[: len(self._facts), 2]
+        plain = spelled.plain.take(own)
+        shown = [shortened(name) for name in self._attributes]
+        return [
+            Value(self._attributes[attribute], Fact(shown[attribute], text, "value"), *rest)
+            for attribute, text, *rest in zip(
+                self._facts[:, 1].tolist(),
+                graph.values.take(self._facts[:, 2]).to_pylist(),
+                self._holders[self._facts[:, 2]].tolist(),
+                spelled.exact.take(own).to_pylist(),
+                plain.to_pylist(),
+                sounds(plain).to_pylist(),
+                (~np.isnan(spelled.numbers[own])).tolist(),
+                strict=True,
+            )
+        ]
+
+
+def shortened(predicate: str) -> str:
+    """Without namespaces. A table's heading stays as it is."""
+    predicate = predicate.replace(NAME_FROM_IRI, "name-in-IRI")
+    if "://" not in predicate:
+        return predicate
+    return " / ".join(_NAMESPACE.sub(r"\1", step) for step in predicate.split(" "))
+
+
+def _rows_of(rows: np.ndarray, entity: int) -> slice:
+    # `np.searchsorted` would first copy the whole column.
+    column = rows[:, 0]
+    return slice(bisect_left(column, entity), bisect_right(column, entity))
+
+
+def _around(graph: Graph, entities: np.ndarray, is_holder: np.ndarray) -> Graph:
+    """The triples of these entities, and of the blank nodes and holders that lead to them."""
+    is_near = np.zeros(len(is_holder), dtype=bool)
+    is_near[entities] = True
+    is_inner = is_holder | (np.arange(len(is_holder)) >= graph.linkable)
+    ends = graph.edges[:, ::2]
+    steps = ends[is_inner[ends].any(axis=1)]
+    steps = np.concatenate([steps, steps[:, ::-1]])
+    steps = steps[is_inner[steps[:, 1]]]
+    for _ in range(LONGEST_PATH):
+        if not len(reached := steps[is_near[steps[:, 0]] & ~is_near[steps[:, 1]], 1]):
+            break
+        is_near[reached] = True
+    edges, facts = graph.edges[is_near[ends].any(axis=1)], graph.facts[is_near[graph.facts[:, 0]]]
+    return replace(graph, edges=edges, facts=facts)

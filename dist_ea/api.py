@@ -161,7 +161,7 @@ def evaluate(
     from dist_ea.origins import origin_of
     from dist_ea.store import located
 
-    return score_run(located(run), origin_of(gold, "gold"), partial)
+    return score_run(located(run), origin_of(gold, "gold"), partial, _settings(settings).input)
 
 
 def generate(*, entities: int, out: Location, random_seed: int = 0) -> None:

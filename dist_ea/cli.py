@@ -108,9 +108,9 @@ def inspect(
 ) -> None:
     """Show what is understood of a graph or table."""
     summary = api.inspect(graph, settings=settings_of(locals()))
-    from dist_ea.inspection import rendered
+    from dist_ea.inspection_view import render
 
-    _print(asdict(summary)) if as_json else show(rendered(summary))
+    _print(asdict(summary)) if as_json else render(summary)
 
 
 @app.command()

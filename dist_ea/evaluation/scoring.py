@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dist_ea.config import InputSettings
 from dist_ea.errors import InputError
 from dist_ea.evaluation.metrics import (
     calibration_error,
@@ -15,6 +16,7 @@ from dist_ea.evaluation.metrics import (
     without,
 )
 from dist_ea.formats import results
+from dist_ea.formats.inputs import Origin
 from dist_ea.graph import Problem
 from dist_ea.known_links import read_links
 from dist_ea.run_record import FinishedRun
@@ -22,11 +24,12 @@ from dist_ea.run_record import FinishedRun
 HEADLINE = ("hits_at_1", "hits_at_5", "hits_at_10", "mrr", "precision", "recall", "f1")
 
 
-def score_run(run: Path, gold_file: Path, partial: bool) -> dict[str, Any]:
+def score_run(run: Path, origin: Origin, partial: bool, settings: InputSettings) -> dict[str, Any]:
     problem = FinishedRun(run).problem
-    gold = read_links(gold_file).gold(problem.source, problem.target)
+    file = read_links(origin, settings, "gold links")
+    gold = file.gold(problem.source, problem.target)
     if not len(gold := without(gold, problem.known_links)):
-        raise InputError(f"{gold_file}: every link here was a seed, so there is nothing to score")
+        raise InputError(f"{file.lines.path}: every link here was a seed, so there is nothing to score")
     ranked = rank_metrics(ranks_among(results.read_candidates(run, problem), gold))
     ranked["mrr_at_10"] = ranked.pop("mrr")
     return {

@@ -15,6 +15,7 @@ from dist_ea import sizing, store
 from dist_ea.classes import Chosen, chosen_entities
 from dist_ea.config import Settings
 from dist_ea.errors import InputError
+from dist_ea.exporting import notice_earlier_exports
 from dist_ea.formats import results
 from dist_ea.graph import Problem
 from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE
@@ -226,3 +227,4 @@ class Pipeline:
         store.remove_stages_but(self.folder, current)
         notice(f"Wrote {records['match']['links']:,} links to {self.folder / results.LINKS}")
         notice(f"Open {self.folder / results.REPORT} to review them")
+        notice_earlier_exports(self.folder)

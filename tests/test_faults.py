@@ -28,7 +28,7 @@ from helpers import (
 import dist_ea
 
 STAGES = ["read", "encode", "train", "walk", "translate", "retrieve", "weigh", "match"]
-RESULTS = ["links.tsv", "candidates.parquet", "schema.tsv", "run.json"]
+RESULTS = ["links.tsv", "candidates.parquet", "schema.tsv", "report.html", "run.json"]
 SETTINGS = {
     "model": "daea",
     "runtime.device": "cpu",

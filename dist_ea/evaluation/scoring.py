@@ -29,7 +29,9 @@ def score_run(run: Path, origin: Origin, partial: bool, settings: InputSettings)
     file = read_links(origin, settings, "gold links")
     gold = file.gold(problem.source, problem.target)
     if not len(gold := without(gold, problem.known_links)):
-        raise InputError(f"{file.lines.path}: every link here was a seed, so there is nothing to score")
+        raise InputError(
+            f"{file.lines.path}: every link here was a seed, so there is nothing to score"
+        )
     ranked = rank_metrics(ranks_among(results.read_candidates(run, problem), gold))
     ranked["mrr_at_10"] = ranked.pop("mrr")
     return {

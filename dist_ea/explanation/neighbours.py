@@ -68,7 +68,7 @@ class Neighbours:
             edges = int(max(self._sides[0].degrees[own[1]], self._sides[1].degrees[other[1]]))
             weight = chance * rarity(edges, self._entities)
             if is_common(edges, self._entities):
-                return row(weight, "neutral", f"matched, but it has {edges:,} edges")
+                return row(weight, "neutral", f"matched, but common ({edges:,} edges)")
             if chance < RELIABLE:
                 return row(weight, "neutral", f"perhaps the same ({chance:.2f})")
             return row(weight, "for", f"matched neighbours ({chance:.2f})")

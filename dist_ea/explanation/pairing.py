@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dist_ea.explanation.parts import Row
 
-_COMMON_SHARE, _FEWEST_TO_BE_COMMON = 0.2, 10
+_COMMON_SHARE, _FEWEST_TO_BE_COMMON = 0.05, 20
 
 
 class Weighed(NamedTuple):

@@ -24,17 +24,17 @@ def rendered(explanation: Explanation) -> RenderableType:
     parts: list[RenderableType] = [Text.assemble(("Source  ", "dim"), _entity(explanation.source))]
     if explanation.target:
         parts.append(Text.assemble(("Target  ", "dim"), _entity(explanation.target)))
-    parts += [Text(verdict, "bold"), _facts(explanation)]
+    parts += [Text(verdict + "\n", "bold"), _facts(explanation), Text()]
     if explanation.rows_left_out:
         parts.append(Text(f"{explanation.rows_left_out:,} more facts; --rows shows more\n", "dim"))
     if explanation.likenesses:
-        parts.append(_likenesses(explanation.likenesses))
+        parts += [_likenesses(explanation.likenesses), Text()]
     parts += _rivals("Runners-up", explanation.runners_up)
     return Group(*parts, *_rivals("Other sources for this target", explanation.other_suitors))
 
 
 def _facts(explanation: Explanation) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, expand=True)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, expand=True)
     table.add_column("", no_wrap=True)
     for heading, ratio in (("Source", 5), ("Target", 5), ("Why", 3)):
         table.add_column(heading, ratio=ratio, overflow="fold")
@@ -47,7 +47,14 @@ def _facts(explanation: Explanation) -> Table:
 
 
 def _likenesses(likenesses: list[Likeness]) -> Table:
-    table = Table("Likeness", "This pair", "Best runner-up", box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(
+        "Likeness",
+        "This pair",
+        "Best runner-up",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        show_edge=False,
+    )
     for likeness in likenesses:
         other = "" if likeness.best_other is None else f"{likeness.best_other:.2f}"
         table.add_row(likeness.measure, f"{likeness.value:.2f}", other)

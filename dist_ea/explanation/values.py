@@ -82,7 +82,7 @@ def _similarity(
     shared, sizes = len(pieces[0] & other_pieces[0]), (len(pieces[0]), len(other_pieces[0]))
     found = [_Similarity(min(2 * shared / sum(sizes), 0.99), "alike")]
     if min(sizes) >= _SHORTEST_TELLING:
-        found.append(_Similarity(_WORTH_OF_A_PART * shared / min(sizes), "one holds the other"))
+        found.append(_Similarity(_WORTH_OF_A_PART * shared / min(sizes), "partly alike"))
     is_one_script = own.exact.isascii() == other.exact.isascii()
     if not is_one_script and min(len(own.sound), len(other.sound)) >= _SHORTEST_TELLING - 1:
         dice = 2 * len(pieces[1] & other_pieces[1]) / (len(pieces[1]) + len(other_pieces[1]))

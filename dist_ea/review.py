@@ -54,8 +54,8 @@ class _Doubts:
         np.maximum.at(best, ends, chances)
         best[known] = best[graph.linkable :] = 1
         self._doubts = 1 - best.astype(np.float64)
-        ends = graph.edges[:, 0], graph.edges[:, 2]
-        forward = sparse.csr_array((np.ones(len(graph.edges), dtype=bool), ends), (count, count))
+        edges = graph.edges[:, 0], graph.edges[:, 2]
+        forward = sparse.csr_array((np.ones(len(graph.edges), dtype=bool), edges), (count, count))
         self._adjacent = forward + forward.T
         self.is_asked = np.zeros(count, dtype=bool)
 

@@ -113,14 +113,14 @@ def test_the_same_triples_in_another_order_give_the_same_links(model, tmp_path):
             random.Random(attempt).sample(r, len(r)) for r in (sides[0][0], sides[1][0], links[:60])
         ]
         source, target, seeds = (write_rows(tmp_path / f"{attempt}{i}", rows[i]) for i in range(3))
-        out = dist_ea.align(
+        dist_ea.align(
             source,
             target,
             seeds=seeds,
             out=tmp_path / attempt,
             settings=quick_settings({"model": model}),
         )
-        outputs.append(out.read_bytes())
+        outputs.append((tmp_path / attempt / "links.tsv").read_bytes())
     assert outputs[0] == outputs[1]
 
 

@@ -258,7 +258,8 @@ def test_a_benchmark_gives_the_matcher_its_training_links_alone(dataset, tmp_pat
     for side, path in zip("12", edges, strict=True):
         path.write_bytes((dataset / f"rel_triples_{side}").read_bytes())
     seeds = dataset / "721_5fold/1/train_links"
-    links = dist_ea.align(*edges, out=tmp_path / "blind", seeds=seeds, settings=plain())
+    dist_ea.align(*edges, out=tmp_path / "blind", seeds=seeds, settings=plain())
+    links = tmp_path / "blind/links.tsv"
     assert links.read_bytes() == (tmp_path / "benchmark/links.tsv").read_bytes()
 
 

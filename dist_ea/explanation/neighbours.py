@@ -78,8 +78,8 @@ class Neighbours:
 
     def _alone(self, side: int, arc: Arc, is_met: bool) -> Weighed:
         fact = self._sides[side].edge(arc)
-        facts = (None, fact) if side else (fact, None)
+        own, other = (None, fact) if side else (fact, None)
         if self._is_taken[side][arc[1]] and not is_met:
-            other = "source" if side else "target"
-            return Weighed(0, Row(*facts, "against", f"its match is no neighbour of the {other}"))
-        return Weighed(-1, Row(*facts, "neutral", ""))
+            reason = f"its match is no neighbour of the {'source' if side else 'target'}"
+            return Weighed(0, Row(own, other, "against", reason))
+        return Weighed(-1, Row(own, other, "neutral", ""))

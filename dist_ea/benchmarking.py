@@ -27,7 +27,7 @@ class Benchmark:
         self._settings = blind_to_names(settings)
         self._executor = executor
         # Called on the first rank alone.
-        self._protocol = cache(lambda: Protocol(dataset.read(folder, settings.input), settings))
+        self._protocol = cache(lambda: Protocol(dataset.read(folder, settings), settings))
 
     def run(self, out: Path) -> dict[str, Any]:
         once = self._executor.once

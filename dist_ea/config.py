@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
+from pydantic_core import PydanticCustomError
 
 from dist_ea.errors import InputError
 
@@ -14,6 +23,9 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 Count = Annotated[int, Field(ge=0)]
 Part = Literal["attributes", "relations", "names"]
+Format = Literal[
+    "ntriples", "nquads", "turtle", "trig", "rdfxml", "jsonld", "triples", "table", "parquet"
+]
 Consolidation = Literal["best", "mean", "weighted"]
 
 
@@ -24,10 +36,29 @@ class Section(BaseModel):
 class InputSettings(Section):
     encoding: str | None = None
     skip_bad_lines: bool = False
+    # The parser of Turtle holds no more than 16 MiB of one term.
+    max_value_bytes: Annotated[int, Field(ge=1, le=16_000_000)] = 1_000_000
+    max_nesting: Annotated[int, Field(ge=1, le=500)] = 100
+    max_compression_ratio: PositiveInt = 250
+    max_unpacked_gb: PositiveFloat | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str | None) -> str | None:
+        if encoding is not None:
+            from dist_ea.formats.decoding import is_known  # which needs this module
+
+            if not is_known(encoding):
+                raise PydanticCustomError(
+                    "encoding", "Input should be an encoding such as cp1251, latin-1 or shift_jis"
+                )
+        return encoding
 
 
 class GraphSettings(Section):
+    format: Format | None = None
     id_column: str | None = None
+    shared_blank_nodes: bool = False
     classes: tuple[str, ...] = ()
 
 

@@ -46,7 +46,9 @@ class FileRecord:
     format: str = ""
     encoding: str | None = None
     id_column: str | None = None
+    columns: tuple[str, ...] = ()
     skipped_lines: int = 0
+    first_skipped_line: int | None = None
     first_skipped: str | None = None  # the message that it would have stopped the run with
 
 

@@ -1,9 +1,11 @@
 """The read stage: from the user's files to two graphs and their known links."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from upath import UPath
 
 from dist_ea import formats
 from dist_ea.config import GraphSettings, Settings
@@ -13,22 +15,41 @@ from dist_ea.formats.inputs import Input, Origin
 from dist_ea.graph import Graph, Problem, Triples
 from dist_ea.known_links import with_links
 from dist_ea.runtime.memory import trim_heap
+from dist_ea.sizing import within_memory
 
 
 def read_problem(source: Origin, target: Origin, settings: Settings, **links: Any) -> Problem:
     """`links` are the inputs that `with_links` takes, such as `seeds`."""
+    given = [source, target, *links.values()]
+    given += [one for several in given if isinstance(several, list | tuple) for one in several]
+    paths: list[Any] = [origin for origin in given if isinstance(origin, Path | UPath)]
     problem = with_links(
-        read_graph(source, settings.source, settings),
-        read_graph(target, settings.target, settings),
-        settings,
+        read_graph(source, settings.source, settings, "the source table", paths),
+        read_graph(target, settings.target, settings, "the target table", paths),
+        within_memory(settings),
         **links,
     )
     _return_memory()
     return problem
 
 
-def read_graph(origin: Origin, side: GraphSettings, settings: Settings) -> Graph:
-    graph = named_graph(formats.read_triples(Input(origin, settings.input)), origin, settings)
+def read_graph(
+    origin: Origin,
+    side: GraphSettings,
+    settings: Settings,
+    table_name: str = "the table",
+    other_inputs: Sequence[Path] = (),
+) -> Graph:
+    """A table in memory goes by `table_name` in messages."""
+    is_table = isinstance(origin, pa.Table)
+    given = Input(Path(table_name) if is_table else origin, within_memory(settings).input)
+    graph = named_graph(
+        formats.triples_of_table(origin, given, side)
+        if is_table
+        else formats.read_triples(given, side, other_inputs),
+        given.path,
+        settings,
+    )
     _return_memory()
     return graph
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from dist_ea.config import Settings
 from dist_ea.errors import InputError
+from dist_ea.formats.inputs import Input, Origin, reaching
+from dist_ea.formats.listing import listed
 from dist_ea.graph import Graph, Problem
 from dist_ea.runtime.capacity import Capacity, machine_memory
 from dist_ea.terminal import notice
@@ -14,6 +17,7 @@ from dist_ea.terminal import notice
 _GB = 1e9
 _PROGRAM, _TRAINING_STEP = 0.7 * _GB, 0.8 * _GB
 _LEAST_TO_READ = 2.5  # times the largest file
+_LEAST_KEPT = 0.1  # times each of the others
 _OVERRULE = "If the memory is there, say how much with --set runtime.memory_gb=N"
 
 
@@ -57,11 +61,17 @@ def training_bytes(both: Size, settings: Settings, ranks: int) -> float:
     return ranks * rank + 3000 * min(both.values, 1_000_000) * reads_values
 
 
-def check_inputs_fit(files: Iterable[Path], settings: Settings) -> None:
+def within_memory(settings: Settings) -> Settings:
+    """Unless it is set, the limit on a file's unpacked size is what could still be read."""
+    limit = _unless_overruled(machine_memory(), settings) / _LEAST_TO_READ / _GB
+    changes = {"max_unpacked_gb": settings.input.max_unpacked_gb or limit}
+    return settings.model_copy(update={"input": settings.input.model_copy(update=changes)})
+
+
+def check_inputs_fit(origins: Iterable[Origin], settings: Settings) -> None:
     """By the leanest format, since nothing is known yet but the files' sizes."""
-    need = _LEAST_TO_READ * max(
-        (path.stat().st_size for path in files if path.is_file()), default=0
-    )
+    paths = [origin for origin in origins if not isinstance(origin, pa.Table)]
+    need = max((_least_to_read(Input(path, settings.input)) for path in paths), default=0)
     if need > (memory := _unless_overruled(machine_memory(), settings)):
         raise InputError(
             f"reading the input takes at least {_gb(need)} of memory, and has {_gb(memory)}; "
@@ -92,6 +102,16 @@ def check_run_fits(problem: Problem, settings: Settings, capacity: Capacity) -> 
             )
     expected = {job: round(needs[job][0] / 1e6) for job in needs}
     return {side: asdict(size) for side, size in sizes.items()} | {"expected_memory_mb": expected}
+
+
+def _least_to_read(given: Input) -> float:
+    """A graph's files are read one by one, and little is kept of each."""
+    files = listed(given).files
+    with reaching(given.path):
+        packed = [file for file in files if file.is_compressed]
+        ratio = max(packed, key=lambda file: file.size).compression_ratio() if packed else 1
+        sizes = [file.size * (ratio if file.is_compressed else 1) for file in files]
+    return _LEAST_TO_READ * max(sizes) + _LEAST_KEPT * (sum(sizes) - max(sizes))
 
 
 def _graph_bytes(both: Size) -> float:

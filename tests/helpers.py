@@ -60,8 +60,9 @@ def table(rows):
     return triple_table(*(pa.array([row[i] for row in rows], TEXT) for i in range(3)))
 
 
-def read_triples(path):
-    return formats.read_triples(Input(path))
+def read_triples(path, **changes):
+    settings = load_settings(changes=changes)
+    return formats.read_triples(Input(path, settings.input), settings.source)
 
 
 def rows_of(triples):

@@ -11,7 +11,7 @@ from test_formats import SAVED_AS, read
 
 from dist_ea import InputError
 from dist_ea.features.names import with_names
-from dist_ea.formats.inputs import decoded
+from dist_ea.formats.decoding import decoded
 from dist_ea.graph import Graph
 from dist_ea.known_links import read_links
 
@@ -53,7 +53,7 @@ def refusal(folder, name, content):
 @example("Ã©§¤¦ ±÷¶ ¬¬¬")
 @example("# coding: cp1252\né")
 def test_valid_utf8_is_never_misread(text):
-    assert decoded(text.encode(), Path("file")) == text
+    assert decoded(text.encode(), Path("file"), "cp1251").utf8.decode() == text
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])

@@ -1,43 +1,80 @@
-"""Readers and writers, one file a format. A file's name says which one it is in."""
+"""Readers and writers, one file a format."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
+import pyarrow as pa
+
+from dist_ea.config import GraphSettings
 from dist_ea.errors import InputError
-from dist_ea.formats import dbp15k, ntriples, openea, rdf, table, tsv
+from dist_ea.formats import dbp15k, ntriples, openea, parquet, rdf, separated, table, typed_cells
 from dist_ea.formats.inputs import Input, reaching
+from dist_ea.formats.joining import joined
+from dist_ea.formats.kinds import SEPARATED, kind_of
+from dist_ea.formats.listing import listed, some_of
 from dist_ea.formats.literals import standardized
+from dist_ea.formats.meter import Meter
+from dist_ea.formats.tsv import Cells
 from dist_ea.graph import Triples
-
-_XML = (".owl", ".rdf", ".xml")
-_READERS = {
-    ".csv": table.read,
-    ".nt": ntriples.read,
-    ".ntriples": ntriples.read,
-    **dict.fromkeys((".ttl", *_XML), rdf.read),
-}
-_ARCHIVES = (".bz2", ".gz", ".xz", ".zip", ".zst")
-_OTHER_FORMATS = (".json", ".jsonld", ".n3", ".nq", ".parquet", ".trig", ".xls", ".xlsx")
+from dist_ea.terminal import notice
 
 
-def read_triples(file: Input) -> Triples:
-    with reaching(file.path):
-        triples = standardized(_read_triples(file).compact())
+def read_triples(
+    given: Input, side: GraphSettings | None = None, other_inputs: Iterable[Path] = ()
+) -> Triples:
+    """Of a file, a folder, a pattern or an archive."""
+    side, listing = side or GraphSettings(), listed(given, other_inputs)
+    if len(listing.files) > 1:
+        _refuse_benchmark(given, listing.files)
+        names = [file.among_others or "" for file in listing.files]
+        notice(f"{given}: reading {len(names):,} files as one graph: {some_of(names)}")
+    if listing.left_out:
+        notice(f"{given}: left out {some_of(listing.left_out)}")
+    with reaching(given.path), Meter(f"Reading {given.path.name}", listing.files) as meter:
+        return _whole(given, side, ((file, _read(file, side)) for file in meter))
+
+
+def triples_of_table(rows: pa.Table, name: Input, side: GraphSettings) -> Triples:
+    name.record.format = "Arrow"
+    return _whole(name, side, [(name, table.of_sheet(typed_cells.sheet(name, rows), side))])
+
+
+def _whole(
+    given: Input, side: GraphSettings, parts: Iterable[tuple[Input, Triples | Cells]]
+) -> Triples:
+    triples = standardized(joined(given, side, parts))
     if not len(triples.edges) and not len(triples.facts):
-        raise InputError(f"{file}: holds no triples")
+        what = "only ids, and no values" if len(triples.listed_entities) else "no triples"
+        raise InputError(f"{given}: holds {what}")
     return triples
 
 
-def _read_triples(file: Input) -> Triples:
+def _read(file: Input, side: GraphSettings) -> Triples | Cells:
+    kind = kind_of(file, side)
+    if kind == "parquet":
+        return table.of_sheet(parquet.read(file), side)
+    if kind == SEPARATED:
+        return _benchmark_side(file) or separated.read(file, side)
+    if side.id_column is not None:
+        raise InputError(f"{file}: an id column is named, but this is RDF and has no columns")
+    if kind in ("ntriples", "nquads"):
+        return ntriples.read(file, has_graphs=kind == "nquads")
+    return rdf.read(file, kind)
+
+
+def _benchmark_side(file: Input) -> Triples | None:
+    if file.member or file.among_others:
+        return None
     path = file.path
-    path.stat()  # a missing file comes before any complaint about its name
     if side := openea.SIDE_FILE.fullmatch(path.name):
         return openea.read_side(path.parent, side[1], file.settings)
     if (side := dbp15k.SIDE_FILE.fullmatch(path.name)) and dbp15k.holds_layout(path.parent):
         return dbp15k.read_side(path.parent, side[1], file.settings)
-    suffix = path.suffix.lower()
-    if suffix in _ARCHIVES:
-        raise InputError(f"{path}: cannot read {path.suffix} files; unpack it first")
-    if suffix in _OTHER_FORMATS:
-        raise InputError(
-            f"{path}: cannot read {path.suffix} files; "
-            "give N-Triples, Turtle, RDF/XML, CSV or tab-separated triples"
-        )
-    return _READERS.get(suffix, tsv.read)(file)
+    return None
+
+
+def _refuse_benchmark(given: Input, files: list[Input]) -> None:
+    names = {file.name for file in files}
+    for stem in ("rel_triples_", "attr_triples_", "triples_"):
+        if {f"{stem}1", f"{stem}2"} <= names:
+            raise InputError(f"{given}: holds both sides of a benchmark; give {stem}1 or {stem}2")

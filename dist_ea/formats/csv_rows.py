@@ -2,25 +2,31 @@
 
 import csv
 import io
+import math
 import re
+from codecs import BOM_UTF8
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.errors import InputError
-from dist_ea.formats.inputs import Input
-from dist_ea.formats.text import LONGEST_TITLE, Lines, split_lines
+from dist_ea.formats import bad_lines
+from dist_ea.formats.inputs import NOT_UTF8, Input
+from dist_ea.formats.sheets import Sheet
+from dist_ea.formats.text import LONGEST_TITLE, BadLines, Lines, split_lines
 from dist_ea.graph import TEXT
 from dist_ea.terminal import notice
 
 _SEPARATORS = "\t;,|"
 _SAMPLE_ROWS = 100
 _ROWS_PER_BLOCK = 10_000
+_REREADINGS = 10
 _CAUSES = {
     "unexpected end of data": "a quote in this row is never closed",
     "expected after": "text follows a closing quote (double each quote inside a cell)",
@@ -30,38 +36,97 @@ Row = tuple[int, list[str]]  # its first line, and its cells
 HeaderTest = Callable[[list[str]], bool]
 
 
-@dataclass(frozen=True)
-class Sheet:
-    headings: list[str]
-    header_line: int
-    columns: list[pa.Array]
-    lines: Lines  # where each row begins
-
-    def where(self, keep: np.ndarray) -> "Sheet":
-        columns = [cells.filter(keep) for cells in self.columns]
-        return replace(self, columns=columns, lines=self.lines.where(keep))
-
-
-def read(file: Input, is_known_header: HeaderTest) -> Sheet:
-    path = file.path
+def read(file: Input, is_known_header: HeaderTest, needs_header: bool = True) -> Sheet:
+    """Without a header, where none is needed, the columns are those of triples."""
+    utf8, is_damaged = file.read_marked()
     # A strict reader notices a quote left open, but refuses spaces after the last one.
-    text = re.sub(r'(?m)" +$', '"', file.read_text()).encode()
+    text = _Text(file, re.sub(rb'(?m)" +$', b'"', utf8).replace(b"\n" + BOM_UTF8, b"\n"))
+    del utf8
     # The limit is the process's own, so it is only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    separator = max(_SEPARATORS, key=lambda mark: _fit(path, text, mark, is_known_header))
-    numbers, blocks = _blocks(_rows(path, text, separator))
-    top = list(islice(_rows(path, text, separator), LONGEST_TITLE))
+    csv.field_size_limit(max(csv.field_size_limit(), len(text.utf8)))
+    separator = max(_SEPARATORS, key=lambda mark: _fit(text, mark, is_known_header))
+    file.record.format = "TSV" if separator == "\t" else "CSV"
+    if separator == "\t" and file.suffix != ".csv" and not text.is_well_quoted(separator):
+        text = replace(text, quoting=csv.QUOTE_NONE)
+    numbers, blocks = _blocks(text.rows(separator))
+    top = list(zip(numbers.tolist(), blocks[:LONGEST_TITLE].to_pylist(), strict=False))
     start = _header_row(top, is_known_header)
     if start is None:
-        raise InputError(f"{path}: expected a header of two or more columns, and rows below it")
+        raise InputError(f"{file}: expected a header of two or more columns, and rows below it")
     header_line, headings = top[start]
+    if not needs_header and not is_known_header(headings):
+        start, headings = start - 1, ["subject", "predicate", "object"]
     is_data = np.concatenate([_is_data(block, headings) for block in blocks.chunks])
     is_data[: start + 1] = False
-    if not is_data.any():
-        raise InputError(f"{path}: holds no rows below its header")
     blocks, numbers = blocks.filter(is_data), numbers[is_data]
-    lines = Lines(path, split_lines(text).take(numbers - 1), numbers)
-    return Sheet(headings, header_line, _columns(blocks, headings, lines), lines)
+    lines = Lines(file.path, split_lines(text.utf8).take(numbers - 1), numbers)
+    blocks, lines = _sound_rows(file, blocks, lines, headings, is_damaged)
+    columns = [
+        pa.chunked_array([_cells(block, column) for block in blocks.chunks], TEXT).combine_chunks()
+        for column in range(len(headings))
+    ]
+    return Sheet(file, headings, header_line, columns, lines)
+
+
+@dataclass(frozen=True)
+class _Text:
+    file: Input
+    utf8: bytes
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL
+
+    def rows(self, separator: str) -> Iterator[Row]:
+        """After a fault the reading starts again one line down, which may be a row of its own."""
+        stream, line, read_twice = io.BytesIO(self.utf8), 1, 0
+        while True:
+            first, start = line, stream.tell()
+            reader = self._reader(stream, separator, strict=True)
+            try:
+                for cells in reader:
+                    if any(cells := [cell.strip() for cell in cells]):
+                        yield line, cells
+                    line, start = first + reader.line_num, stream.tell()
+                    if not line % _ROWS_PER_BLOCK:
+                        self.file.has_parsed(start / len(self.utf8))
+                return
+            except csv.Error as error:
+                cause = next((ours for its, ours in _CAUSES.items() if its in str(error)), error)
+                message = str(InputError.at(self.file.path, line, str(cause)))
+            bad_lines.skip(self.file, BadLines(message, np.array([line])), among=math.inf)
+            if (read_twice := read_twice + stream.tell() - start) > _REREADINGS * len(self.utf8):
+                raise InputError(f"{message}; too many quotes are left open to skip their rows")
+            stream.seek(start)
+            stream.readline()
+            line += 1
+
+    def sample(self, separator: str) -> list[Row]:
+        reader = self._reader(io.BytesIO(self.utf8), separator, strict=False)
+        rows, line = list[Row](), 1
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                rows.append((line, cells))
+            if len(rows) == _SAMPLE_ROWS:
+                break
+            line = reader.line_num + 1
+        return rows
+
+    def is_well_quoted(self, separator: str) -> bool:
+        """Many programs write a tab-separated cell as it is, even if it starts with a quote."""
+        if b'"' not in self.utf8:
+            return True
+        try:
+            deque(self._reader(io.BytesIO(self.utf8), separator, strict=True), maxlen=0)
+        except csv.Error:
+            return False
+        return True
+
+    def _reader(self, stream: io.BytesIO, separator: str, strict: bool) -> Any:
+        return csv.reader(
+            map(bytes.decode, stream),
+            delimiter=separator,
+            skipinitialspace=True,
+            quoting=self.quoting,
+            strict=strict,
+        )
 
 
 def _blocks(rows: Iterator[Row]) -> tuple[np.ndarray, pa.ChunkedArray]:
@@ -73,24 +138,9 @@ def _blocks(rows: Iterator[Row]) -> tuple[np.ndarray, pa.ChunkedArray]:
     return np.concatenate(numbers), pa.chunked_array(blocks, pa.list_(TEXT))
 
 
-def _rows(path: Path, text: bytes, separator: str, strict: bool = True) -> Iterator[Row]:
-    """Those that are not empty."""
-    file = io.TextIOWrapper(io.BytesIO(text), "utf-8")
-    reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
-    line = 1
-    try:
-        for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        cause = next((ours for its, ours in _CAUSES.items() if its in str(error)), str(error))
-        raise InputError.at(path, line, cause) from None
-
-
-def _fit(path: Path, text: bytes, separator: str, is_known_header: HeaderTest) -> tuple[bool, int]:
+def _fit(text: _Text, separator: str, is_known_header: HeaderTest) -> tuple[bool, int]:
     """The right separator brings out a header, and splits every row."""
-    rows = list(islice(_rows(path, text, separator, strict=False), _SAMPLE_ROWS))
+    rows = text.sample(separator)
     start = _header_row(rows[:LONGEST_TITLE], is_known_header)
     has_header = start is not None and is_known_header(rows[start][1])
     return has_header, sum(len(cells) > 1 for _, cells in rows)
@@ -131,24 +181,30 @@ def _is_data(rows: pa.ListArray, headings: list[str]) -> np.ndarray:
     return is_data
 
 
-def _columns(rows: pa.ChunkedArray, headings: list[str], lines: Lines) -> list[pa.Array]:
-    width = len(headings)
-    surplus = pc.binary_join(pc.list_slice(rows, width), pa.scalar("", TEXT))
-    lines.require(
-        pc.equal(surplus, ""),
+def _sound_rows(
+    file: Input, rows: pa.ChunkedArray, lines: Lines, headings: list[str], is_damaged: bool
+) -> tuple[pa.ChunkedArray, Lines]:
+    def require(is_valid: pa.Array | np.ndarray, cause: str) -> None:
+        nonlocal rows, lines
+        if not (keep := bad_lines.passing(file, lines, is_valid, cause)).all():
+            rows, lines = rows.filter(keep), lines.where(keep)
+
+    width, nothing = len(headings), pa.scalar("", TEXT)
+    if is_damaged:
+        if not bad_lines.is_undamaged(pa.array(headings)).all():
+            raise InputError(f"{file}: the header {NOT_UTF8}")
+        require(bad_lines.is_undamaged(pc.binary_join(rows, nothing)), NOT_UTF8)
+    require(
+        pc.equal(pc.binary_join(pc.list_slice(rows, width), nothing), ""),
         f"more cells than the {width} headings (put quotes around a cell with a separator)",
     )
-    counts = np.asarray(pc.list_value_length(rows))
-    lines.require(counts > 1, f"expected {width} cells, found one")
-    if (is_short := counts < _width(headings)).any():
+    require(pc.greater(pc.list_value_length(rows), 1), f"expected {width} cells, found one")
+    if (is_short := np.asarray(pc.list_value_length(rows)) < _width(headings)).any():
         notice(
             f"{lines.path}: took the missing last cells of {is_short.sum():,} rows as empty, "
             f"the first on line {lines.numbers[is_short.argmax()]}"
         )
-    return [
-        pa.concat_arrays([_cells(block, column) for block in rows.chunks])
-        for column in range(width)
-    ]
+    return rows, lines
 
 
 def _cells(rows: pa.ListArray, column: int) -> pa.Array:

@@ -4,10 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from dist_ea.config import InputSettings
+from dist_ea.config import Settings
 from dist_ea.errors import InputError
 from dist_ea.formats import dbp15k, openea, read_triples
 from dist_ea.formats.inputs import Input, reaching
+from dist_ea.formats.literals import standardized
 from dist_ea.graph import Triples
 
 
@@ -21,26 +22,29 @@ class Dataset:
     has_partial_gold: bool  # by the layout's custom
 
 
-def read(folder: Path, settings: InputSettings | None = None) -> Dataset:
+def read(folder: Path, settings: Settings | None = None) -> Dataset:
     with reaching(folder):
-        return _read(folder, settings or InputSettings())
+        return _read(folder, settings or Settings())
 
 
-def _read(folder: Path, settings: InputSettings) -> Dataset:
+def _read(folder: Path, settings: Settings) -> Dataset:
     if not folder.is_dir():
         with suppress(FileNotFoundError):
             folder.stat()  # unlike `is_dir`, this passes on a remote store's refusal
         raise InputError(f"{folder}: No such directory")
     if dbp15k.holds_layout(folder):
-        source, target = (dbp15k.read_side(folder, side, settings).compact() for side in "12")
+        source, target = (dbp15k.read_side(folder, side, settings.input).compact() for side in "12")
         return Dataset(folder, source, target, dbp15k.link_files(folder), {}, True)
     if openea.holds_layout(folder):
-        source, target = (openea.read_side(folder, side, settings).compact() for side in "12")
+        source, target = (
+            standardized(openea.read_side(folder, side, settings.input).compact()) for side in "12"
+        )
         folds = openea.published_folds(folder)
         return Dataset(folder, source, target, [folder / "ent_links"], folds, False)
     named = [sorted(folder.glob(f"{name}.*")) for name in ("source", "target", "gold")]
     if all(len(paths) == 1 for paths in named):
-        source, target = (read_triples(Input(path, settings)) for [path] in named[:2])
+        sides = zip(named[:2], (settings.source, settings.target), strict=True)
+        source, target = (read_triples(Input(path, settings.input), side) for [path], side in sides)
         return Dataset(folder, source, target, named[2], {}, False)
     raise InputError(
         f"{folder}: not a benchmark; expected rel_triples_1 or attr_triples_1 (OpenEA), "

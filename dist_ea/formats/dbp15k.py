@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.config import InputSettings
+from dist_ea.formats import bad_lines
 from dist_ea.formats.inputs import Input
 from dist_ea.formats.links import LinkFile
 from dist_ea.formats.text import Lines
@@ -26,16 +27,19 @@ def holds_layout(folder: Path) -> bool:
 
 def read_side(folder: Path, side: str, settings: InputSettings) -> Triples:
     entities = _IriTable(Input(folder / f"ent_ids_{side}", settings))
-    lines = Input(folder / f"triples_{side}", settings).read_lines()
-    heads, relations, tails = lines.fields("head", "relation", "tail")
-    if (path := folder / f"rel_ids_{side}").exists():
-        relations = _IriTable(Input(path, settings)).iris_of(relations, lines)
-    return Triples(
-        edges=triple_table(
+    path, file = folder / f"rel_ids_{side}", Input(folder / f"triples_{side}", settings)
+    names = _IriTable(Input(path, settings)) if path.exists() else None
+    file.record.format = "DBP15K"
+
+    def edges(lines: Lines) -> pa.Table:
+        heads, relations, tails = lines.fields("head", "relation", "tail")
+        relations = names.iris_of(relations, lines) if names else relations
+        return triple_table(
             entities.iris_of(heads, lines), relations, entities.iris_of(tails, lines)
-        ),
-        listed_entities=entities.iris,
-    )
+        )
+
+    pieces = bad_lines.sifted(file, bad_lines.sound_lines(file), edges)
+    return Triples(pa.concat_tables(pieces), listed_entities=entities.iris, files=(file.record,))
 
 
 def read_links(file: Input) -> LinkFile:

@@ -1,14 +1,16 @@
-"""N-Triples (https://www.w3.org/TR/n-triples/), read by Arrow's string kernels."""
+"""N-Triples (https://www.w3.org/TR/n-triples/) and N-Quads, read by Arrow's string kernels."""
 
 import re
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.errors import quoted
+from dist_ea.formats import bad_lines
 from dist_ea.formats.inputs import Input
 from dist_ea.formats.literals import LANGUAGE_TAG, text_and_tags, unescaped
-from dist_ea.formats.text import Lines, first_false
+from dist_ea.formats.text import Lines, rewritten
 from dist_ea.graph import Triples, triple_table
 
 _CODE_POINT = r"\\u[0-9A-Fa-f]{4}|\\U00(?:0[0-9A-Fa-f]|10)[0-9A-Fa-f]{4}"
@@ -20,22 +22,29 @@ _STRING = rf""""(?:[^"\\]|\\[tbnrf"'\\]|{_CODE_POINT})*\""""
 _SUBJECT = f"{_IRI}|{_BLANK}"
 _OBJECT = rf"{_SUBJECT}|{_STRING}(?:{LANGUAGE_TAG}|\^\^{_DATATYPE})?"
 _CANONICAL_LINE = rf"^(?:{_SUBJECT}) {_IRI} (?:{_OBJECT}) \.$"
-_ANY_LINE = rf"^\s*({_SUBJECT})\s*({_IRI})\s*({_OBJECT})\s*\.\s*(?:#.*)?$"
+_CANONICAL_QUAD = rf"^(?:{_SUBJECT}) {_IRI} (?:{_OBJECT}) (?:{_SUBJECT}) \.$"
+_TERMS, _END = rf"^\s*({_SUBJECT})\s*({_IRI})\s*({_OBJECT})\s*", r"\.\s*(?:#.*)?$"
+_ANY_LINE, _ANY_QUAD = _TERMS + _END, rf"{_TERMS}(?:(?:{_SUBJECT})\s*)?{_END}"
 
 
-def read(file: Input) -> Triples:
-    return Triples.joined(file.read_lines().in_pieces(_triples))
+def read(file: Input, has_graphs: bool = False) -> Triples:
+    file.record.format = "N-Quads" if has_graphs else "N-Triples"
+    parse = partial(_triples, file, has_graphs)
+    return Triples.joined(bad_lines.sifted(file, bad_lines.sound_lines(file), parse))
 
 
-def _triples(lines: Lines) -> Triples:
+def _triples(file: Input, has_graphs: bool, lines: Lines) -> Triples:
     lines = lines.where(pc.invert(pc.match_substring_regex(lines.text, r"^\s*#")))
-    terms = pc.split_pattern(pc.utf8_rtrim(_canonical(lines), ". "), " ", max_splits=2)
+    terms = pc.split_pattern(_statements(lines, has_graphs), " ", max_splits=2)
     subjects, predicates, objects = (pc.list_element(terms, i) for i in range(3))
     subjects, predicates = _nodes(subjects, lines), _nodes(predicates, lines)
+    lines.require(*bad_lines.is_short(file, subjects, predicates))
     is_fact = pc.starts_with(objects, '"')
     is_edge = pc.invert(is_fact)
     tails = _nodes(objects.filter(is_edge), lines.where(is_edge))
     values, tags = text_and_tags(objects.filter(is_fact))
+    lines.where(is_edge).require(*bad_lines.is_short(file, tails))
+    lines.where(is_fact).require(*bad_lines.is_short(file, values))
     return Triples(
         edges=triple_table(subjects.filter(is_edge), predicates.filter(is_edge), tails),
         facts=triple_table(subjects.filter(is_fact), predicates.filter(is_fact), values),
@@ -43,23 +52,39 @@ def _triples(lines: Lines) -> Triples:
     )
 
 
-def _canonical(lines: Lines) -> pa.Array:
-    """Single spaces between terms. Capturing is slow, so only other lines are rewritten."""
-    is_other = pc.invert(pc.match_substring_regex(lines.text, _CANONICAL_LINE))
-    if not is_other.true_count:
-        return lines.text
-    others = lines.where(is_other)
-    if (row := first_false(pc.match_substring_regex(others.text, _ANY_LINE))) is not None:
-        raise others.error(row, _fault(others.text[row].as_py()))
-    rewritten = pc.replace_substring_regex(others.text, _ANY_LINE, r"\1 \2 \3 .")
-    return pc.replace_with_mask(lines.text, is_other, rewritten)
+def _statements(lines: Lines, has_graphs: bool) -> pa.Array:
+    """Three terms with single spaces between them, and no more."""
+    if not has_graphs:
+        return _canonical(lines, has_graphs)
+    is_quad = pc.match_substring_regex(lines.text, _CANONICAL_QUAD)
+    is_other = pc.invert(is_quad)
+    texts = pc.replace_with_mask(lines.text, is_other, _canonical(lines.where(is_other), True))
+    return rewritten(
+        texts,
+        is_quad,
+        lambda quads: pc.list_element(pc.split_pattern(quads, " ", max_splits=2, reverse=True), 0),
+    )
 
 
-def _fault(line: str) -> str:
+def _canonical(lines: Lines, has_graphs: bool) -> pa.Array:
+    """Capturing is slow, so only the lines that need it are rewritten."""
+    texts, pattern = lines.text, _ANY_QUAD if has_graphs else _ANY_LINE
+    is_other = pc.invert(pc.match_substring_regex(texts, _CANONICAL_LINE))
+    if is_other.true_count:
+        others = lines.where(is_other)
+        if len(bad := others.where(pc.invert(pc.match_substring_regex(others.text, pattern)))):
+            raise bad.refusal(_fault(bad.text[0].as_py(), has_graphs))
+        tidy = pc.replace_substring_regex(others.text, pattern, r"\1 \2 \3 .")
+        texts = pc.replace_with_mask(texts, is_other, tidy)
+    return pc.utf8_rtrim(texts, ". ")
+
+
+def _fault(line: str, has_graphs: bool) -> str:
     expected = {
         "a subject (<iri> or _:label)": _SUBJECT,
         "a predicate (<iri>)": _IRI,
         'an object (<iri>, _:label or "text")': _OBJECT,
+        "the graph's name": f"(?:{_SUBJECT})?" if has_graphs else "",
         "a full stop": r"\.",
     }
     rest = line.strip()

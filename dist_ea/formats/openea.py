@@ -22,10 +22,11 @@ def read_side(folder: Path, side: str, settings: InputSettings) -> Triples:
     edges, facts = folder / f"rel_triples_{side}", folder / f"attr_triples_{side}"
     if not edges.exists() and not facts.exists():
         raise InputError(f"{folder}: holds neither {edges.name} nor {facts.name}")
-    triples = tsv.read_facts(Input(facts, settings)) if facts.exists() else Triples()
+    files = [Input(path, settings) for path in (edges, facts)]
+    triples = tsv.read_facts(files[1]) if facts.exists() else Triples()
     if edges.exists():
-        triples = replace(triples, edges=tsv.read_edges(Input(edges, settings)))
-    return triples
+        triples = replace(triples, edges=tsv.read_edges(files[0]))
+    return replace(triples, files=tuple(file.record for file in files if file.record.format))
 
 
 def published_folds(folder: Path) -> dict[int, Path]:

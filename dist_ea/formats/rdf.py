@@ -1,10 +1,9 @@
-"""Turtle and RDF/XML, parsed by pyoxigraph. The content says which, since `.owl` may be either."""
+"""Turtle, TriG, RDF/XML and JSON-LD, parsed by pyoxigraph."""
 
 import io
 import re
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from urllib.parse import quote
 from xml.sax.saxutils import escape, quoteattr
 
@@ -12,13 +11,21 @@ import pyarrow as pa
 
 from dist_ea.columns import coded
 from dist_ea.errors import InputError, quoted
-from dist_ea.formats import xml_text
+from dist_ea.formats import json_ld, nesting, xml_text
+from dist_ea.formats.bad_lines import too_long
 from dist_ea.formats.inputs import Input
+from dist_ea.formats.kinds import TURTLE_OR_XML
 from dist_ea.graph import BLANK_PREFIX, TEXT, Triples, triple_table
 
-_TRIPLES_PER_BLOCK = 100_000
-_XML_START = re.compile(r"\s*<([?!]|[\w:.-]+\s+[\w:.-]+\s*=)")
-_OTHER_OWL_START = re.compile(r"(\s|#.*)*+(Prefix|Ontology)(\s*\(|:\s)")
+_TRIPLES_PER_BLOCK, _TRIPLES_PER_REPORT = 100_000, 10_000
+_SYNTAXES = {
+    "turtle": ("Turtle", "ttl"),
+    "trig": ("TriG", "trig"),
+    "rdfxml": ("RDF/XML", "rdf"),
+    "jsonld": ("JSON-LD", "jsonld"),
+}
+_XML_START = re.compile(rb"\s*<([?!]|[\w:.-]+\s+[\w:.-]+\s*=)")
+_OTHER_OWL_START = re.compile(rb"(\s|#.*)*+(Prefix|Ontology)(\s*\(|:\s)")
 _BAD_IRI = re.compile(r"[\x00-\x1f]| <|^_:")
 # The parser needs a base for relative IRIs. This one is taken off again, and is deep for `../`.
 _SCHEME, _HOST, _STEP, _DEPTH = "x-dist-ea:", "//base/", "x-dist-ea/", 16
@@ -27,18 +34,25 @@ _FOLDER = _SCHEME + _HOST + _STEP * _DEPTH
 Row = tuple[str, str, str, str | None]  # a triple, and its tag if it is a fact
 
 
-def read(file: Input) -> Triples:
-    path, text = file.path, xml_text.read(file)
-    if _OTHER_OWL_START.match(text):
-        raise InputError(f"{path}: cannot read this OWL syntax; save it as Turtle or RDF/XML")
-    is_xml = path.suffix.lower() == ".xml" or bool(_XML_START.match(text))
-    document = (_PlainXml(path).of(text) if is_xml else text).encode()
-    # Published files hold IRIs with braces, bars and the like. But a lenient parser also
-    # overlooks a quote left open, so it is not the first choice.
+def read(file: Input, kind: str) -> Triples:
+    document = xml_text.read_utf8(file)
+    if kind == TURTLE_OR_XML:
+        if _OTHER_OWL_START.match(document):
+            raise InputError(f"{file}: cannot read this OWL syntax; save it as Turtle or RDF/XML")
+        kind = "rdfxml" if _XML_START.match(document) else "turtle"
+    file.record.format = _SYNTAXES[kind][0]
+    if kind == "rdfxml":
+        document = _PlainXml(file.path, file.settings).of(document.decode()).encode()
+    else:
+        nesting.check_brackets(file, document)
+    if kind == "jsonld":
+        json_ld.check(file, document)
+    # Published files hold IRIs with braces, bars and the like, which a strict parser of JSON-LD
+    # drops without a word. But in Turtle a lenient one also overlooks a quote left open.
     try:
-        return _triples(_rows(path, document, is_xml, lenient=is_xml))
+        return _triples(_rows(file, document, kind, lenient=kind in ("rdfxml", "jsonld")))
     except _OddIri:
-        return _triples(_rows(path, document, is_xml, lenient=True))
+        return _triples(_rows(file, document, kind, lenient=True))
 
 
 class _OddIri(Exception):
@@ -55,10 +69,13 @@ def _triples(rows: Iterator[Row]) -> Triples:
     return Triples.joined(blocks)
 
 
-def _rows(path: Path, document: bytes, is_xml: bool, lenient: bool) -> Iterator[Row]:
+def _rows(file: Input, document: bytes, kind: str, lenient: bool) -> Iterator[Row]:
     import pyoxigraph as ox
 
-    source, file_name = _LineByLine(document), quote(path.name, errors="replace")
+    path, source, limit = file.path, _LineByLine(document), file.settings.max_value_bytes
+    file_name = quote(file.among_others or file.name, errors="replace")
+    # Among several files, each has its own `#a`.
+    implied_name = "" if file.among_others else file_name
     blanks: dict[str, str] = {}
 
     def node_id(node: object) -> str:
@@ -67,18 +84,26 @@ def _rows(path: Path, document: bytes, is_xml: bool, lenient: bool) -> Iterator[
         if not isinstance(node, ox.NamedNode):
             raise SyntaxError("triples about triples (RDF 1.2) are not supported")
         if (iri := node.value).startswith(_SCHEME):
-            iri = _relative(iri, file_name)
+            iri = _relative(iri, implied_name)
         if _BAD_IRI.search(iri):
             raise SyntaxError(f"not an IRI: {quoted(iri)}")
-        return iri
+        return short(iri)
 
-    syntax = ox.RdfFormat.RDF_XML if is_xml else ox.RdfFormat.TURTLE
+    def short(text: str) -> str:
+        if 4 * len(text) > limit and len(text.encode()) > limit:
+            raise SyntaxError(too_long(limit))
+        return text
+
+    syntax = ox.RdfFormat.from_extension(_SYNTAXES[kind][1])
     try:
-        for quad in ox.parse(source, syntax, base_iri=_FOLDER + file_name, lenient=lenient):
+        quads = ox.parse(source, syntax, base_iri=_FOLDER + file_name, lenient=lenient)
+        for count, quad in enumerate(quads):
+            if not count % _TRIPLES_PER_REPORT:
+                file.has_parsed(source.tell() / len(document))
             subject, predicate = node_id(quad.subject), node_id(quad.predicate)
             if isinstance(term := quad.object, ox.Literal):
                 tag = f"@{term.language}" if term.language else "^^" + term.datatype.value
-                yield subject, predicate, term.value, tag
+                yield subject, predicate, short(term.value), tag
             else:
                 yield subject, predicate, node_id(term), None
     except MemoryError:
@@ -88,6 +113,8 @@ def _rows(path: Path, document: bytes, is_xml: bool, lenient: bool) -> Iterator[
             raise _OddIri from None
         cause = re.sub(r"^Parser error (at|between) line [^:]*: ", "", error.msg)
         cause = "".join(char if char.isprintable() else " " for char in cause[:200])
+        if file.settings.skip_bad_lines:
+            cause += f" (lines cannot be skipped in {file.record.format})"
         raise InputError.at(path, error.lineno or source.line, cause) from None
 
 

@@ -1,19 +1,26 @@
-"""CSV: a table with a row for each entity, or triples if the header says so."""
+"""A table with a row for each entity, or triples if the header says so."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dist_ea.columns import coded
+from dist_ea.config import GraphSettings
 from dist_ea.errors import InputError, quoted
-from dist_ea.formats import csv_rows, tsv
-from dist_ea.formats.csv_rows import Sheet
-from dist_ea.formats.inputs import Input
+from dist_ea.formats import bad_lines, tsv
+from dist_ea.formats.csv_rows import HeaderTest
+from dist_ea.formats.sheets import Sheet
 from dist_ea.formats.text import bare_ids, heading_order, id_shapes
-from dist_ea.graph import TEXT, Triples, positions, triple_table
+from dist_ea.formats.tsv import Cells
+from dist_ea.graph import TEXT, Triples, coded_table, positions, triple_table
 from dist_ea.terminal import notice
 
+NAME_THE_ID_COLUMN = "name the id column with --source-id or --target-id (--id-column for inspect)"
+_HEADINGS_SHOWN = 30
+_PARTS = ["holder", "attribute", "value"]
 _ID = re.compile(r"(?i)[\W_]*id[\W_]*")
 # Such a column may as well refer to another table, so it has to be unique.
 _LIKE_ID = re.compile(
@@ -24,43 +31,102 @@ _TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 _SURELY_TRIPLES = ({"subject", "predicate", "object"}, {"head", "relation", "tail"})
 
 
-def read(file: Input) -> Triples:
-    path, sheet = file.path, csv_rows.read(file, _is_known_header)
+def of_sheet(sheet: Sheet, side: GraphSettings) -> Triples | Cells:
+    file = sheet.file
     named = [column for column, heading in enumerate(sheet.headings) if heading]
-    for column, cells in enumerate(sheet.columns):
-        if column and column not in named:
-            sheet.lines.require(
-                pc.equal(cells, ""),
-                f"column {column + 1} has no heading on line {sheet.header_line}",
-            )
-    if order := _triple_order(sheet.headings):
-        subjects, predicates, objects = (named[column] for column in order)
-        ids = _ids(sheet, subjects, "subject"), _ids(sheet, predicates, "predicate")
-        return tsv.mixed(path, *ids, sheet.columns[objects])
-    if any(names <= {heading.lower() for heading in sheet.headings} for names in _SURELY_TRIPLES):
-        cause = "triples have three columns; remove the others"
-        raise InputError.at(path, sheet.header_line, cause)
-    return _entities(sheet, named)
+    for column in range(1, len(sheet.columns)):
+        if column not in named:
+            where = f" on line {sheet.header_line}" if sheet.header_line else ""
+            cause = f"column {column + 1} has no heading{where}"
+            sheet = sheet.passing(pc.equal(sheet.columns[column], ""), cause)
+    sheet = sheet.passing(*bad_lines.is_short(file, *sheet.columns))
+    for items in sheet.items:
+        fits, cause = bad_lines.is_short(file, items.attributes, items.values)
+        sheet = sheet.passing(~np.isin(sheet.lines.numbers, items.numbers[~fits]), cause)
+    # Spark writes parts without rows.
+    if not len(sheet.lines) and not file.among_others and not file.record.skipped_lines:
+        raise InputError(f"{file}: holds no rows below its header")
+    if order := _order_as_triples(sheet, side):
+        return _triples(sheet, *(named[column] for column in order))
+    return _entities(sheet, named, _id_column(sheet, side.id_column))
 
 
-def _entities(sheet: Sheet, named: list[int]) -> Triples:
-    path, key = sheet.lines.path, _id_column(sheet)
-    sheet = _without_totals(sheet, key)
-    ids = _ids(sheet, key, "id")
+def header_test(side: GraphSettings) -> HeaderTest:
+    if (name := side.id_column) is not None:
+        return lambda cells: _column_called(name, cells) is not None
+    return (
+        (lambda cells: bool(_triple_order(cells))) if side.format == "triples" else is_known_header
+    )
+
+
+def is_known_header(cells: list[str]) -> bool:
+    return bool(_triple_order(cells)) or any(
+        is_id(cell) or _LIKE_ID.fullmatch(cell) for cell in cells
+    )
+
+
+def is_id(heading: str) -> bool:
+    return bool(_ID.fullmatch(heading))
+
+
+def _order_as_triples(sheet: Sheet, side: GraphSettings) -> list[int] | None:
+    if side.format == "table" or side.id_column is not None:
+        return None
+    is_told, has_three = side.format == "triples", sum(map(bool, sheet.headings)) == 3
+    if not sheet.items and (
+        order := _triple_order(sheet.headings) or (is_told and has_three and [0, 1, 2])
+    ):
+        return order
+    headings = {heading.lower() for heading in sheet.headings}
+    if is_told or any(names <= headings for names in _SURELY_TRIPLES):
+        raise sheet.header_error("triples have three columns; remove the others")
+    return None
+
+
+def _triples(sheet: Sheet, subjects: int, predicates: int, objects: int) -> Cells:
+    sheet = _with_ids(_with_ids(sheet, subjects, "subject"), predicates, "predicate")
+    sheet.file.record.format += " triples"
+    bad_lines.report_skipped(sheet.file, kept=len(sheet.lines))
+    return Cells(triple_table(*(sheet.columns[one] for one in (subjects, predicates, objects))))
+
+
+def _entities(sheet: Sheet, named: list[int], key: int) -> Triples:
+    record, unit = sheet.file.record, sheet.lines.unit
+    sheet = _with_ids(_without_totals(sheet, key), key, "id")
+    path, ids = sheet.file.path, sheet.columns[key]
+    record.format += " table"
+    record.id_column, record.columns = sheet.headings[key], tuple(sheet.headings)
+    bad_lines.report_skipped(sheet.file, kept=len(ids))
     if (is_repeat := positions(ids, ids) != np.arange(len(ids))).any():
         notice(
             f"{path}: {is_repeat.sum():,} rows repeat an id and add their values to its entity, "
-            f"the first on line {sheet.lines.numbers[is_repeat.argmax()]}"
+            f"the first on {unit} {sheet.lines.numbers[is_repeat.argmax()]}"
         )
     if key and not sheet.headings[0] and pc.not_equal(sheet.columns[0], "").true_count:
         notice(f"{path}: left out the first column, which has no heading")
-    facts = [Triples().facts]
+    subjects = coded(ids)
+    facts = [pa.table([pa.array([], kind) for kind in (pa.int32(), TEXT, TEXT)], _PARTS)]
+
+    def add(rows: np.ndarray, attributes: pa.Array, values: pa.Array) -> None:
+        is_filled = np.asarray(pc.not_equal(values, "")) & (rows >= 0)
+        holders = subjects.indices.take(rows[is_filled])
+        facts.append(
+            pa.table([holders, attributes.filter(is_filled), values.filter(is_filled)], _PARTS)
+        )
+
     for column in named:
         heading, cells = sheet.headings[column], sheet.columns[column]
         if column != key or _NAME.fullmatch(heading):
             attribute = pa.repeat(pa.scalar(" ".join(heading.split()), TEXT), len(ids))
-            facts.append(triple_table(ids, attribute, cells).filter(pc.not_equal(cells, "")))
-    return Triples(facts=pa.concat_tables(facts), listed_entities=ids, ids_may_be_names=False)
+            add(np.arange(len(ids)), attribute, cells)
+    for items in sheet.items:
+        rows = positions(pa.array(items.numbers), pa.array(sheet.lines.numbers))
+        add(rows, items.attributes, items.values)
+    holders, attributes, values = pa.concat_tables(facts).columns
+    holders = pa.DictionaryArray.from_arrays(holders.combine_chunks(), subjects.dictionary)
+    return Triples(
+        facts=coded_table(holders, attributes, values), listed_entities=ids, ids_may_be_names=False
+    )
 
 
 def _without_totals(sheet: Sheet, key: int) -> Sheet:
@@ -68,15 +134,9 @@ def _without_totals(sheet: Sheet, key: int) -> Sheet:
     ids = sheet.columns[key]
     is_numbered = np.asarray(pc.match_substring_regex(ids, r"\d"))
     if len(ids) > 1 and is_numbered[:-1].all() and _TOTAL.fullmatch(ids[-1].as_py()):
-        notice(f"{sheet.lines.path}: left out the totals on line {sheet.lines.numbers[-1]}")
+        notice(f"{sheet.file}: left out the totals on {sheet.lines.unit} {sheet.lines.numbers[-1]}")
         return sheet.where(is_numbered)
     return sheet
-
-
-def _is_known_header(cells: list[str]) -> bool:
-    return bool(_triple_order(cells)) or any(
-        _ID.fullmatch(cell) or _LIKE_ID.fullmatch(cell) for cell in cells
-    )
 
 
 def _triple_order(headings: list[str]) -> list[int] | None:
@@ -84,10 +144,14 @@ def _triple_order(headings: list[str]) -> list[int] | None:
     return heading_order(named, tsv.HEADINGS) if len(named) == 3 else None
 
 
-def _id_column(sheet: Sheet) -> int:
-    path, headings = sheet.lines.path, sheet.headings
+def _id_column(sheet: Sheet, name: str | None) -> int:
+    file, headings = sheet.file, sheet.headings
+    if name is not None:
+        if (column := _column_called(name, headings)) is None:
+            raise sheet.header_error(f"no column is called {quoted(name)}; {_list_of(headings)}")
+        return column
     for column, heading in enumerate(headings):
-        if _ID.fullmatch(heading):
+        if is_id(heading):
             return column
     alike = [column for column, heading in enumerate(headings) if _LIKE_ID.fullmatch(heading)]
     first = next(
@@ -98,22 +162,45 @@ def _id_column(sheet: Sheet) -> int:
         if len(pc.unique(cells.filter(pc.not_equal(cells, "")))) < len(cells):
             continue
         shape = id_shapes(pa.array([heading], TEXT))
-        if "://" in heading or pc.is_in(shape, value_set=id_shapes(cells)).true_count:
-            cause = f"expected a header, but {quoted(heading)} looks like an id"
-            raise InputError.at(path, sheet.header_line, cause)
-        notice(f"{path}: took the ids from column {column + 1}, {quoted(heading)}")
+        if sheet.header_line and (
+            "://" in heading or pc.is_in(shape, value_set=id_shapes(cells)).true_count
+        ):
+            raise sheet.header_error(f"expected a header, but {quoted(heading)} looks like an id")
+        if not file.among_others:
+            notice(f"{file}: took the ids from column {column + 1}, {quoted(heading)}")
         return column
-    raise InputError.at(
-        path,
-        sheet.header_line,
+    raise sheet.header_error(
         f"no column is called id, and {quoted(headings[first])} has empty or repeated cells; "
-        "add an id column or, for triples, the header subject,predicate,object",
+        f"{NAME_THE_ID_COLUMN} or, for triples, add the header subject,predicate,object; "
+        f"{_list_of(headings)}"
     )
 
 
-def _ids(sheet: Sheet, column: int, what: str) -> pa.Array:
-    ids = bare_ids(sheet.columns[column])
-    sheet.lines.require(pc.not_equal(ids, ""), f"the {what} is empty")
-    has_control = pc.match_substring_regex(ids, r"[\x00-\x1f]")
-    sheet.lines.require(pc.invert(has_control), f"the {what} holds a tab or a line break")
-    return ids
+def _column_called(name: str, headings: list[str]) -> int | None:
+    if name in headings:
+        return headings.index(name)
+    folded = [heading.casefold() for heading in headings]
+    return folded.index(key) if folded.count(key := name.strip().casefold()) == 1 else None
+
+
+def _list_of(headings: list[str]) -> str:
+    more = len(headings) - _HEADINGS_SHOWN
+    names = ", ".join(quoted(heading, 40) for heading in headings[:_HEADINGS_SHOWN])
+    return f"the columns are {names}" + (f" and {more:,} more" if more > 0 else "")
+
+
+def _with_ids(sheet: Sheet, column: int, what: str) -> Sheet:
+    if column in sheet.inexact:
+        raise sheet.header_error(
+            f"{quoted(sheet.headings[column])} holds floats so large that they have lost digits; "
+            "keep ids as text or integers"
+        )
+    columns = [
+        *sheet.columns[:column],
+        bare_ids(sheet.columns[column]),
+        *sheet.columns[column + 1 :],
+    ]
+    sheet = replace(sheet, columns=columns)
+    sheet = sheet.passing(pc.not_equal(sheet.columns[column], ""), f"the {what} is empty")
+    has_control = pc.match_substring_regex(sheet.columns[column], r"[\x00-\x1f]")
+    return sheet.passing(pc.invert(has_control), f"the {what} holds a tab or a line break")

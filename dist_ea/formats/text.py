@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from dist_ea.errors import InputError, quoted
 from dist_ea.graph import TEXT
-from dist_ea.threads import in_threads
 
 LONGEST_TITLE = 10
 LINES_PER_PIECE = 50_000
@@ -21,11 +20,24 @@ ABSOLUTE_IRI = r"^([A-Za-z][A-Za-z0-9+.-]*://|urn:|mailto:)[^\s]*$"
 Parsed = TypeVar("Parsed")
 
 
+class BadLines(InputError):
+    """The message is about the first of them."""
+
+    def __init__(self, message: str, numbers: np.ndarray) -> None:
+        super().__init__(message)
+        self.numbers = numbers
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        """Other ranks get the message."""
+        return InputError, (str(self),)
+
+
 @dataclass(frozen=True)
 class Lines:
     path: Path
     text: pa.Array
     numbers: np.ndarray
+    unit: str = "line"
 
     @classmethod
     def of(cls, path: Path, utf8: bytes) -> "Lines":
@@ -38,34 +50,16 @@ class Lines:
         return len(self.text)
 
     def __getitem__(self, rows: slice) -> "Lines":
-        return Lines(self.path, self.text[rows], self.numbers[rows])
+        return replace(self, text=self.text[rows], numbers=self.numbers[rows])
 
     def where(self, keep: pa.Array | np.ndarray) -> "Lines":
         keep = np.asarray(keep)
         if keep[: (count := np.count_nonzero(keep))].all():  # needs no copy
             return self[:count]
-        return Lines(self.path, self.text.filter(keep), self.numbers[keep])
+        return replace(self, text=self.text.filter(keep), numbers=self.numbers[keep])
 
     def after(self, rows: int) -> "Lines":
         return self[rows:]
-
-    def in_pieces(self, parse: Callable[["Lines"], Parsed]) -> list[Parsed]:
-        """For a `parse` that takes each line by itself. Its copies then stay small."""
-        is_in_faulty_piece = np.zeros(len(self), dtype=bool)
-
-        def attempt(first: int) -> list[Parsed]:
-            rows = slice(first, first + LINES_PER_PIECE)
-            try:
-                return [parse(self[rows])]
-            except InputError:
-                is_in_faulty_piece[rows] = True
-                return []
-
-        pieces = in_threads(attempt, range(0, max(len(self), 1), LINES_PER_PIECE))
-        if not all(pieces):
-            # Together, so that the fault which is reported does not depend on the cuts.
-            parse(self.where(is_in_faulty_piece))
-        return [piece for [piece] in pieces]
 
     def without_title(self, separator: str, headings: Sequence[str]) -> "Lines":
         """From the header on, if all above it are comments or lines too short to be rows."""
@@ -83,12 +77,17 @@ class Lines:
         return heading_order(re.split(f"{separator}+", first.strip())[: len(headings)], headings)
 
     def error(self, row: int, cause: str) -> InputError:
-        return InputError.at(self.path, int(self.numbers[row]), cause)
+        return InputError(f"{self.path}, {self.unit} {self.numbers[row]}: {cause}")
+
+    def refusal(self, cause: str) -> BadLines:
+        """Of all these lines."""
+        return BadLines(str(self.error(0, cause)), self.numbers)
 
     def require(self, is_valid: pa.Array | np.ndarray, cause: str) -> None:
         """Refuses the first line that is not valid, and shows it."""
         if (row := first_false(is_valid)) is not None:
-            raise self.error(row, f"{cause}: {quoted(self.text[row].as_py())}")
+            bad = self.where(~np.asarray(is_valid))
+            raise bad.refusal(f"{cause}: {quoted(self.text[row].as_py())}")
 
     def fields(self, *names: str, last_may_be_text: bool = False) -> list[pa.Array]:
         """One column a name. Free text in the last field may be empty, or hold further tabs."""
@@ -106,9 +105,12 @@ class Lines:
 
 
 def split_lines(utf8: bytes) -> pa.Array:
+    return pc.split_pattern(as_one_text(utf8), "\n").flatten()
+
+
+def as_one_text(utf8: bytes) -> pa.Array:
     ends = pa.py_buffer(np.array([0, len(utf8)], dtype=np.int64))
-    whole = pa.Array.from_buffers(TEXT, 1, [None, ends, pa.py_buffer(utf8)])
-    return pc.split_pattern(whole, "\n").flatten()
+    return pa.Array.from_buffers(TEXT, 1, [None, ends, pa.py_buffer(utf8)])
 
 
 def heading_order(cells: Sequence[str], headings: Sequence[str]) -> list[int] | None:

@@ -1,6 +1,8 @@
 """Tab-separated triples: subject, predicate, object."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +11,18 @@ import pyarrow.compute as pc
 
 from dist_ea.columns import coded, codes, flagged, recoded
 from dist_ea.errors import InputError
+from dist_ea.formats import bad_lines
 from dist_ea.formats.inputs import Input
 from dist_ea.formats.literals import is_literal, text_and_tags
-from dist_ea.formats.text import ABSOLUTE_IRI, Lines, bare_ids, id_shapes, rewritten, unquoted
+from dist_ea.formats.text import (
+    ABSOLUTE_IRI,
+    Lines,
+    Parsed,
+    bare_ids,
+    id_shapes,
+    rewritten,
+    unquoted,
+)
 from dist_ea.graph import TEXT, Triples, coded_table, triple_table
 
 HEADINGS = (
@@ -21,40 +32,47 @@ HEADINGS = (
 )
 
 
+@dataclass(frozen=True)
+class Cells:
+    """Triples of which it is not yet known whether their objects are entities or values."""
+
+    table: pa.Table
+
+    def compact(self) -> "Cells":
+        return Cells(coded_table(*self.table.columns))
+
+
 def read_edges(file: Input) -> pa.Table:
     def edges(lines: Lines) -> pa.Table:
-        return triple_table(*map(bare_ids, lines.fields("head", "relation", "tail")))
+        return triple_table(*map(bare_ids, _fields(file, lines, "head", "relation", "tail")))
 
-    return pa.concat_tables(_lines(file).in_pieces(edges))
+    return pa.concat_tables(_in_pieces(file, bad_lines.sound_lines(file), edges))
 
 
 def read_facts(file: Input) -> Triples:
     def facts(lines: Lines) -> Triples:
-        entities, attributes, terms = lines.fields(
-            "entity", "attribute", "value", last_may_be_text=True
-        )
+        entities, attributes, terms = _fields(file, lines, "entity", "attribute", "value")
         values, tags = _values(terms)
         return Triples(
             facts=triple_table(bare_ids(entities), bare_ids(attributes), values), tags=tags
         )
 
-    return Triples.joined(_lines(file).in_pieces(facts))
+    return Triples.joined(_in_pieces(file, bad_lines.sound_lines(file), facts))
 
 
-def read(file: Input) -> Triples:
+def read(file: Input, lines: Lines) -> Cells:
     """A file in which edges and facts are mixed."""
-    cells = coded_table(*pa.concat_tables(_lines(file).in_pieces(_cells)).columns)
+    cells = coded_table(*pa.concat_tables(_in_pieces(file, lines, partial(_cells, file))).columns)
     subjects, predicates, objects = cells.columns
     # A spreadsheet puts quotes around every cell, or around those with a comma or a quote.
     all_quoted = flagged(subjects, lambda ids: pc.starts_with(ids, '"')).sum() > len(cells) / 2
     objects = recoded(objects, unquoted if all_quoted else _without_needed_quotes)
-    return mixed(file.path, subjects, predicates, objects)
+    return Cells(coded_table(recoded(subjects, bare_ids), recoded(predicates, bare_ids), objects))
 
 
 def mixed(path: Path, subjects: pa.Array, predicates: pa.Array, objects: pa.Array) -> Triples:
     """Tells the edges from the facts."""
-    subjects, predicates = recoded(subjects, bare_ids), recoded(predicates, bare_ids)
-    objects = coded(objects)
+    subjects, predicates, objects = map(coded, (subjects, predicates, objects))
     if len(predicates.dictionary) > 2 * len(objects.dictionary) and (
         flagged(predicates, lambda ids: pc.is_in(ids, subjects.dictionary)).mean() > 0.5
     ):
@@ -72,10 +90,8 @@ def mixed(path: Path, subjects: pa.Array, predicates: pa.Array, objects: pa.Arra
     )
 
 
-def _cells(lines: Lines) -> pa.Table:
-    subjects, predicates, objects = lines.fields(
-        "subject", "predicate", "object", last_may_be_text=True
-    )
+def _cells(file: Input, lines: Lines) -> pa.Table:
+    subjects, predicates, objects = _fields(file, lines, "subject", "predicate", "object")
     has_tab = pc.match_substring(objects, "\t")
     lines.where(has_tab).require(
         is_literal(objects.filter(has_tab)),
@@ -89,13 +105,25 @@ def _without_needed_quotes(cells: pa.Array) -> pa.Array:
     return rewritten(cells, needs_quotes, unquoted)
 
 
-def _lines(file: Input) -> Lines:
+def _fields(file: Input, lines: Lines, *names: str) -> list[pa.Array]:
+    columns = lines.fields(*names, last_may_be_text=names[-1] != "tail")
+    lines.require(*bad_lines.is_short(file, *columns))
+    return columns
+
+
+def _in_pieces(file: Input, lines: Lines, parse: Callable[[Lines], Parsed]) -> list[Parsed]:
+    file.record.format = "tab-separated triples"
+    return bad_lines.sifted(file, _below_header(lines), parse)
+
+
+def _below_header(lines: Lines) -> Lines:
     """Without a header, and in the usual order of columns if the header gives another."""
-    lines = file.read_lines().without_title("\t", HEADINGS)
+    lines = lines.without_title("\t", HEADINGS)
     order = lines.heading_order("\t", HEADINGS)
     if order is None:
         return lines
-    lines = lines.after(1)
+    # Files that were joined repeat it.
+    lines = lines.after(1).where(pc.not_equal(lines.text[1:], lines.text[0]))
     if order == sorted(order):
         return lines
     usual = "\t".join(f"\\{column + 1}" for column in order)

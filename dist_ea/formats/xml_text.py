@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import NoReturn
 from xml.parsers import expat
 
+from dist_ea.config import InputSettings
 from dist_ea.errors import InputError, quoted
-from dist_ea.formats.inputs import Input, decoded
+from dist_ea.formats.inputs import Input
+from dist_ea.formats.nesting import too_deep
 
 _ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
 _DECLARATION = re.compile(r"\s*(<\?xml\s[^>]*>)?")
@@ -15,9 +17,11 @@ _STANDALONE = '<?xml version="1.0" standalone="yes"?>'
 
 
 def read(file: Input) -> str:
-    raw = file.read_bytes()
-    declared = _ENCODING.match(raw)
-    return decoded(raw, file.path, declared[1].decode() if declared else file.settings.encoding)
+    return read_utf8(file).decode()
+
+
+def read_utf8(file: Input) -> bytes:
+    return file.read_utf8(declaration=_ENCODING)
 
 
 def local_name(name: str) -> str:
@@ -27,12 +31,13 @@ def local_name(name: str) -> str:
 class Walker:
     """A subclass is told of each element and text, with the entities expanded."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, settings: InputSettings | None = None) -> None:
+        self.path, self._depth = path, 0
+        self._max_nesting = (settings or InputSettings()).max_nesting
         self._parser = expat.ParserCreate()
         self._parser.buffer_text = True
-        self._parser.StartElementHandler = self.start
-        self._parser.EndElementHandler = self.end
+        self._parser.StartElementHandler = self._open_element
+        self._parser.EndElementHandler = self._close_element
         self._parser.CharacterDataHandler = self.text
         self._parser.ExternalEntityRefHandler = self._refuse_external
 
@@ -60,6 +65,16 @@ class Walker:
             if cause == expat.errors.XML_ERROR_NO_ELEMENTS:
                 cause = "the file ends too early"
             raise InputError.at(self.path, error.lineno, f"bad XML: {cause}") from None
+
+    def _open_element(self, name: str, attributes: dict[str, str]) -> None:
+        self._depth += 1
+        if self._depth > self._max_nesting:
+            raise InputError.at(self.path, self.line, too_deep(self._max_nesting))
+        self.start(name, attributes)
+
+    def _close_element(self, name: str) -> None:
+        self._depth -= 1
+        self.end(name)
 
     def _refuse_external(
         self, context: str, base: str | None, system_id: str | None, public_id: str | None

@@ -13,7 +13,7 @@ from dist_ea.errors import InputError, cause_of
 from dist_ea.store.files import is_remote, make_folder, names_in, replacing
 from dist_ea.store.lease import leased
 
-_OWNER_MARK, _HOLDER = ".dist-ea", ".dist-ea-holder"
+OWNER_MARK, _HOLDER = ".dist-ea", ".dist-ea-holder"
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Claim:
 @contextmanager
 def claimed(folder: Path) -> Iterator[Claim]:
     """The folder must be new, empty or already ours. If nothing is written, it stays as it was."""
-    claim, mark = Claim(folder, uuid.uuid4().hex), folder / _OWNER_MARK
+    claim, mark = Claim(folder, uuid.uuid4().hex), folder / OWNER_MARK
     if is_remote(folder) and has_magic(str(folder)):
         # fsspec would take them for a pattern when it deletes.
         raise InputError(f"{folder}: a run folder's URL cannot hold *, ? or [")
@@ -58,7 +58,7 @@ def claimed(folder: Path) -> Iterator[Claim]:
                 new = [path for path in (folder, *folder.parents) if not path.exists()]
                 undo.callback(_remove_if_empty, new)
             make_folder(folder)
-            if _OWNER_MARK not in names_in(folder) and _has_content(folder):
+            if OWNER_MARK not in names_in(folder) and _has_content(folder):
                 raise InputError(f"{folder}: holds other files; give a new or empty folder")
             if not undo.enter_context(leased(mark) if is_remote(folder) else _locked(mark)):
                 raise InputError(f"{folder}: another run is using this folder")
@@ -90,11 +90,11 @@ def _let_go(claim: Claim) -> None:
         if not (claim.folder / _HOLDER).exists() or claim.is_current():
             (claim.folder / _HOLDER).unlink(missing_ok=True)
             if not _has_content(claim.folder):
-                (claim.folder / _OWNER_MARK).unlink()
+                (claim.folder / OWNER_MARK).unlink()
 
 
 def _has_content(folder: Path) -> bool:
-    return any(not name.startswith(_OWNER_MARK) for name in names_in(folder))
+    return any(not name.startswith(OWNER_MARK) for name in names_in(folder))
 
 
 def _remove_if_empty(folders: list[Path]) -> None:

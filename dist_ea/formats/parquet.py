@@ -1,0 +1,52 @@
+"""Parquet files, alone or as the parts that Spark, Hive or pandas write."""
+
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dist_ea.errors import InputError
+from dist_ea.formats import typed_cells, unpacking
+from dist_ea.formats.inputs import Input
+from dist_ea.formats.sheets import Sheet
+from dist_ea.graph import TEXT
+
+_BYTES_A_CELL = 8
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def read(file: Input) -> Sheet:
+    file.record.format = "Parquet"
+    content = pa.py_buffer(file.read_bytes())
+    try:
+        metadata = pq.read_metadata(pa.BufferReader(content))
+        _check_size(file, metadata, len(content))
+        # A text that repeats then takes its room once, until its size has been checked.
+        texts = [leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"]
+        rows = pq.ParquetFile(
+            pa.BufferReader(content), read_dictionary=texts, page_checksum_verification=True
+        ).read()
+    except (OSError, UnicodeError, pa.ArrowException) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(f"{file}: cut short, damaged, or no Parquet file ({cause})") from None
+    file.has_parsed(0.5)
+    for heading, value in _partitions(file).items():
+        if heading not in rows.column_names and value != _NO_PARTITION:
+            rows = rows.append_column(heading, pa.repeat(pa.scalar(value, TEXT), len(rows)))
+    return typed_cells.sheet(file, rows)
+
+
+def _check_size(file: Input, metadata: pq.FileMetaData, size: int) -> None:
+    """A run of equal cells takes no room in the file, so the cells are counted too."""
+    groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
+    chunks = [group.column(column) for group in groups for column in range(group.num_columns)]
+    pages = sum(chunk.total_uncompressed_size for chunk in chunks)
+    cells = sum(chunk.num_values for chunk in chunks)
+    unpacking.check_size(file.path, pages + metadata.num_rows, size, file.settings)
+    typed_cells.check_room(file, pages + _BYTES_A_CELL * cells)
+
+
+def _partitions(file: Input) -> dict[str, str]:
+    """A folder such as `country=NO` stands for a column."""
+    folders = [name.partition("=") for name in (file.among_others or "").split("/")[:-1]]
+    return {unquote(heading): unquote(value) for heading, sign, value in folders if sign}

@@ -26,7 +26,7 @@ class Count:
 class Predicate:
     name: str
     triples: int
-    coverage: float  # the share of all subjects, blank nodes included, that have it
+    coverage: float  # the share of entities and blank nodes that are its subject
     distinct: int  # objects
     example: str
 

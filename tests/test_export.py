@@ -145,13 +145,11 @@ def test_sssom(awkward, tmp_path):
         *["CompositeMatching"] * 8,
     ]
 
-    links = [(f"http://e.org/{i}/it", f"http://host{i}.org/é") for i in range(101)]
-    run = finished(
-        tmp_path, listed(*zip(*links, strict=True)), links, [-0.5] * 101, match="nearest"
-    )
+    links = [(f"http://e.org/{i}/it", f"http://host{i}.org/é") for i in range(31)]
+    run = finished(tmp_path, listed(*zip(*links, strict=True)), links, [-0.5] * 31, match="nearest")
     mappings = parse_sssom_table(export(run, "sssom"))
-    assert set(mappings.df.subject_id) == {f"source:{i}/it" for i in range(101)}
-    assert set(mappings.df.object_id) == {f"target:host{i}.org/%C3%A9" for i in range(101)}
+    assert set(mappings.df.subject_id) == {f"source:{i}/it" for i in range(31)}
+    assert set(mappings.df.object_id) == {f"target:host{i}.org/%C3%A9" for i in range(31)}
     assert "confidence" not in mappings.df
     assert set(mappings.df.similarity_score.astype(float)) == {0}
 

@@ -23,7 +23,7 @@ from dist_ea.store import fingerprint
 
 _COLUMNS = "subject_id subject_label predicate_id object_id object_label mapping_justification"
 _NO_LICENSE = "https://w3id.org/sssom/license/unspecified"
-_MOST_PREFIXES = 100
+_MOST_PREFIXES = 30
 # From the longest to the shortest: up to the last separator, the host, the scheme.
 _NAMESPACES = (
     r"^([^:]*:(?:.*[/#:])?)[^/#:]+[/#:]*$",
@@ -36,9 +36,9 @@ def write(run: LinkedRun, path: Path) -> None:
     links, prefixes = run.links, {iri: name for name, iri in BUILT_IN_PREFIXES.items()}
     ends = (links.sources, links.targets)
     # The reference parser drops a row whose CURIE is not ASCII.
+    sides = zip(run.entity_iris(ascii_only=True), ends, SIDES, run.bases, strict=True)
     subjects, objects = (
-        _curies(iris.take(end), side, prefixes)
-        for iris, end, side in zip(run.entity_iris(ascii_only=True), ends, SIDES, strict=True)
+        _curies(iris.take(end), side, base, prefixes) for iris, end, side, base in sides
     )
     labels = [_labels(graph, run.settings.name_attributes) for graph in run.graphs]
     is_cosine = run.settings.match == "nearest"
@@ -76,10 +76,11 @@ def write(run: LinkedRun, path: Path) -> None:
         write_rows(file, "links", len(subjects), lines)
 
 
-def _curies(iris: pa.Array, side: str, prefixes: dict[str, str]) -> pa.Array:
+def _curies(iris: pa.Array, side: str, base: str, prefixes: dict[str, str]) -> pa.Array:
     """Adds to `prefixes`, which holds the name of each namespace."""
     for pattern in _NAMESPACES:
-        namespaces = pc.replace_substring_regex(iris, pattern, r"\1").dictionary_encode()
+        found = pc.replace_substring_regex(iris, pattern, r"\1")
+        namespaces = pc.if_else(pc.starts_with(iris, base), base, found).dictionary_encode()
         if len(namespaces.dictionary) <= _MOST_PREFIXES:
             break
     namespace, texts = np.asarray(namespaces.indices), namespaces.dictionary.to_pylist()

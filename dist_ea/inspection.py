@@ -141,4 +141,4 @@ def _hints(summary: Summary, graph: Graph) -> Iterator[str]:
     if summary.blank_nodes > summary.entities:
         yield "Most nodes are blank. Their values count for their owners, but they get no links."
     if len(summary.classes) > 1 and not graph.is_table:
-        yield "To match only some classes, list them in source.classes or target.classes."
+        yield "To match only some classes, give --source-class or --target-class."

@@ -7,21 +7,29 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from dist_ea.config import InputSettings, Settings
-from dist_ea.errors import InputError
+from dist_ea.config import GraphSettings, InputSettings, Settings
 from dist_ea.evaluation.metrics import without
-from dist_ea.formats import dbp15k, link_columns, oaei, same_as, sssom, xml_text
+from dist_ea.formats import (
+    bad_lines,
+    dbp15k,
+    link_columns,
+    oaei,
+    parquet,
+    same_as,
+    sssom,
+    typed_cells,
+    xml_text,
+)
 from dist_ea.formats.inputs import Input, Origin, reaching
 from dist_ea.formats.iris import noted_bases
+from dist_ea.formats.kinds import BY_SUFFIX, SEPARATED, kind_of
 from dist_ea.formats.link_columns import Columns
 from dist_ea.formats.links import LinkFile, Pairs, check_apart, check_one_partner
 from dist_ea.formats.text import Lines
 from dist_ea.graph import Graph, Problem, distinct_rows
 
 NO_LINKS = np.zeros((0, 2), dtype=np.int64)
-_RDF = (".json", ".jsonld", ".n3", ".nq", ".nquads", ".nt", ".ntriples", ".trig", ".ttl")
 _XML = (".owl", ".rdf", ".xml")
 _ALIGNMENT = re.compile(r"<([\w.-]+:)?(Alignment|Cell)[\s/>]")
 _HEAD_LENGTH = 2**16
@@ -38,7 +46,7 @@ def read_links(
     with reaching(file.path):
         if file.name in dbp15k.LINK_FILES and dbp15k.holds_layout(file.path.parent):
             links = dbp15k.read_links(file)
-        elif file.suffix == ".parquet":
+        elif kind_of(file, GraphSettings()) == "parquet":
             links = _columns(origin, settings, role).links()
         else:
             links = _read_text(file)
@@ -91,27 +99,33 @@ def _rows(*parts: Pairs) -> np.ndarray:
 
 
 def _read_text(file: Input) -> LinkFile:
-    if file.suffix in _RDF:
-        head, links = file.read_bytes()[:_HEAD_LENGTH].decode("latin-1"), same_as.read(file)
-    elif file.suffix in _XML:
-        head = xml_text.read(file)
-        links = oaei.read(file, head) if _ALIGNMENT.search(head) else same_as.read(file)
-    elif sssom.is_sssom(head := file.read_text()):
+    kind = BY_SUFFIX.get(file.suffix, SEPARATED)
+    if kind == SEPARATED:
+        lines = _lines(file)
+        if not sssom.is_sssom(lines):
+            return link_columns.of_text(lines, file.settings.skip_bad_lines).links()
+        head = file.read_text()
         links = sssom.read(file, head)
+    elif file.suffix in _XML and _ALIGNMENT.search(head := xml_text.read(file)):
+        links = oaei.read(file, head)
     else:
-        lines = Lines.of(file.path, head.encode())
-        return link_columns.of_text(lines, file.settings.skip_bad_lines).links()
+        links = same_as.read(file)
+        is_plain = kind == "ntriples" and file.path.is_file()
+        head = file.read_bytes()[:_HEAD_LENGTH].decode("latin-1") if is_plain else ""
     return replace(links, bases=noted_bases(head[:_HEAD_LENGTH]))
 
 
 def _columns(origin: Origin, settings: InputSettings, role: str) -> Columns:
     if isinstance(origin, pa.Table):
-        return link_columns.of_table(origin, Path(f"the table of {role}"), settings.skip_bad_lines)
-    if (file := Input(origin, settings)).suffix != ".parquet":
-        return link_columns.of_text(file.read_lines(), settings.skip_bad_lines)
-    content = pa.BufferReader(file.read_bytes())
-    try:
-        table = pq.ParquetFile(content).read()
-    except (OSError, pa.ArrowException):
-        raise InputError(f"{file}: not a Parquet file, or damaged") from None
-    return link_columns.of_table(table, file.path, settings.skip_bad_lines)
+        name = Input(Path(f"the table of {role}"), settings)
+        return link_columns.of_sheet(typed_cells.sheet(name, origin))
+    file = Input(origin, settings)
+    if kind_of(file, GraphSettings()) == "parquet":
+        return link_columns.of_sheet(parquet.read(file))
+    return link_columns.of_text(_lines(file), settings.skip_bad_lines)
+
+
+def _lines(file: Input) -> Lines:
+    lines = bad_lines.sound_lines(file)
+    bad_lines.report_skipped(file, kept=len(lines))
+    return lines

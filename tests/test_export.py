@@ -22,7 +22,7 @@ from dist_ea.graph import Problem
 from dist_ea.known_links import NO_LINKS, read_links
 from dist_ea.matching.alignment import Alignment, ScoredPairs
 from dist_ea.reading import read_problem
-from dist_ea.run_record import write_record
+from dist_ea.run_record import record_of
 
 LINK_FORMATS = ["sameas", "sssom", "oaei", "parquet"]
 S, T = "urn:dist-ea:source:", "urn:dist-ea:target:"
@@ -59,7 +59,8 @@ def finished(folder, problem, links, confidences=None, inputs=None, **changes):
     ends = [np.array([ids[i].index(link[i]) for link in links], dtype=int) for i in (0, 1)]
     pairs = ScoredPairs.sorted(*ends, np.float32(confidences or [0.75] * len(links)))
     results.write(folder, Alignment(pairs, pairs), problem)
-    write_record(folder, plain(**changes), inputs or {}, {"read": {"folder": "read"}})
+    record = record_of(plain(**changes), inputs or {}, {"read": {"folder": "read"}})
+    store.write_json(folder / "run.json", record)
     return folder
 
 
@@ -272,6 +273,7 @@ def test_every_export_of_links_reads_back(tmp_path_factory, sources, base):
     run = finished(tmp_path_factory.mktemp("run"), problem, list(links))
     for format in LINK_FORMATS:
         assert read_back(export(run, format, source_base=base), problem) == links, format
+    assert read_back(run / "links.tsv", problem) == links
     parsed(run / "links.rdf")
     subjects = [unquote(str(subject)) for subject in parsed(run / "links.nt").subjects()]
     for bare in (one for one in sources if ":" not in one):
@@ -331,6 +333,13 @@ def test_a_rerun_takes_the_folder_and_names_the_earlier_exports(tmp_path, capsys
     with store.claimed(tmp_path):
         notice_earlier_exports(tmp_path)
     assert "export again: links.nt in" in capsys.readouterr().err
+
+
+def test_a_run_in_an_object_store():
+    run = finished(store.located("memory://exports/run"), listed(["a"], ["b"]), [("a", "b")])
+    assert export(run, "sameas").read_text() == f"<{S}a> <{OWL.sameAs}> <{T}b> .\n"
+    with pytest.raises(InputError, match="belongs to a run"):
+        export(run, "sameas", run / "links.tsv")
 
 
 def test_exporting_loads_no_heavy_library(awkward):

@@ -1,5 +1,6 @@
 """Seeds, gold links, non-matches and decisions, in each format."""
 
+import gzip
 import re
 
 import pyarrow as pa
@@ -78,6 +79,11 @@ def test_every_format_gives_the_same_links(file, name):
     assert seeds(path) == read_links(path).gold(A, B).tolist() == [[0, 1], [1, 2]]
 
 
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_may_be_compressed(file, name):
+    assert seeds(file(gzip.compress(FORMATS[name].encode()), f"{name}.gz")) == [[0, 1], [1, 2]]
+
+
 def test_what_is_no_link_between_the_graphs_is_counted(file, capsys):
     seeds(file(TURTLE, "l.ttl"))
     seeds(file(SSSOM))
@@ -111,6 +117,11 @@ def test_a_third_graph_stays_one_where_the_graphs_link_to_it(file):
     assert seeds(file(TURTLE, "l.ttl"), (A, target)) == [[0, 0], [1, 1]]
 
 
+def test_a_third_graphs_entity_may_be_linked_to_itself(file):
+    graphs = [graph_of([(own, SAME_AS[1:-1], "u:c")]) for own in ("u:a", "u:b")]
+    assert seeds(file(f"<u:c> {SAME_AS} <u:c> .\n", "l.nt"), graphs) == [[1, 1]]
+
+
 def test_sssom_names_curies_that_are_ids_and_may_keep_its_metadata_beside_it(file):
     table = "subject_id\tpredicate_id\tobject_id\nHP:1\tskos:exactMatch\tb:2\n"
     file("curie_map:\n  HP: http://hp.org/\n  b: http://b.org/\n", "l.sssom.yml")
@@ -129,8 +140,8 @@ def test_tables_may_hold_integers_and_further_columns(tmp_path):
     ("columns", "message"),
     [
         ({"a": [1, None], "b": [2, 3]}, "the table of links, row 2: an id is empty"),
-        ({"a": [1.5], "b": [2]}, "row 1: 1.5 is no id"),
-        ({"a": [[1]], "b": [2]}, "the column 'a' holds list"),
+        ({"a": [2.0**60], "b": [2]}, "the column 'a' holds floats that have lost digits"),
+        ({"a": [[1]], "b": [2]}, "expected two columns"),
         (
             {"a": [1], "b": [2], "c": [3]},
             "expected two columns, or a header with source and target",
@@ -210,6 +221,10 @@ def test_bad_lines_are_skipped_and_counted_on_request(file, capsys):
     broken, unknown = capsys.readouterr().err.splitlines()
     assert broken.startswith("l.tsv: skipped 1 of 5 links, the first at line 2: expected two")
     assert unknown.startswith("l.tsv: skipped 2 of 4 links, the first at line 3: '9' is not")
+    cell = '<Cell><entity1 resource="1"/><entity2 resource="{}"/><relation>=</relation></Cell>'
+    alignment = f"<Alignment>{cell.format('')}{cell.format(2)}</Alignment>"
+    assert seeds(file(alignment, "l.rdf"), KEYS, SKIPPING) == [[1, 1]]
+    assert seeds(file(FORMATS["l.nt"] + "<u:cut\n", "l.nt"), settings=SKIPPING) == [[0, 1], [1, 2]]
     for content in ("8\t9\n", "broken\n"):
         with pytest.raises(InputError):
             seeds(file(content), KEYS, SKIPPING)
@@ -220,6 +235,7 @@ def test_bad_lines_are_skipped_and_counted_on_request(file, capsys):
     [
         DECISIONS + "007\tx\taccept\n1\t1\treject\n",
         '\ufeff"source";"target";"decision";"note"\r\n"007";"x";"Accept"\r\n1;1;REJECT;a\r\n2;2;;\r\n',
+        DECISIONS + "007\tx\taccept\n" + DECISIONS + "1\t1\treject\n",
         "Review\ndecision,source,target\naccept,007,x\n,,\nreject,1,1\naccept,007,x\n",
     ],
 )

@@ -7,11 +7,11 @@ from typing import Any
 
 from dist_ea.errors import InputError
 from dist_ea.formats import dbp15k, openea
-from dist_ea.formats.results import CANDIDATES, LINKS, SCHEMA
+from dist_ea.formats.results import CANDIDATES, LINKS, REPORT, SCHEMA
 from dist_ea.run_record import METRICS_FILE, RUN_FILE, FinishedRun
 from dist_ea.store.stages import STAGES
 
-_OWN = (CANDIDATES, LINKS, SCHEMA, METRICS_FILE, RUN_FILE, STAGES, "values", "report.html")
+_OWN = (CANDIDATES, LINKS, SCHEMA, METRICS_FILE, RUN_FILE, STAGES, "values", REPORT)
 
 
 def check_harmless(out: Path, run: FinishedRun) -> None:
@@ -27,7 +27,7 @@ def check_harmless(out: Path, run: FinishedRun) -> None:
     paths = [place] if is_inside else [place, *place.parents]
     if out.exists() and any(
         path.parts[-len(pattern.parts) :] == pattern.parts or path.match(str(pattern))
-        for given in _texts(run.record["inputs"])
+        for given in _texts([run.record["inputs"], run.settings.encoder.name])
         for pattern in _patterns(given)
         for path in paths
     ):

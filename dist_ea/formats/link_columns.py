@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 
 from dist_ea.errors import InputError, quoted
 from dist_ea.formats.links import LinkFile
+from dist_ea.formats.sheets import Sheet
 from dist_ea.formats.text import (
     LONGEST_TITLE,
     Lines,
@@ -18,7 +18,6 @@ from dist_ea.formats.text import (
     heading_order,
     unquoted,
 )
-from dist_ea.graph import TEXT
 from dist_ea.terminal import notice
 
 _HEADINGS = ("source", "target")
@@ -28,7 +27,6 @@ _YES, _NO = (
     r"0([.,]0+)?|-1|false|no?|(no|non).?match|reject(ed)?",
 )
 _TWO_COLUMNS = "two columns, or a header with source and target"
-_EXACT_FLOATS = 2**53
 
 
 @dataclass(frozen=True)
@@ -101,21 +99,26 @@ def of_text(lines: Lines, skips_bad_lines: bool) -> Columns:
     return Columns(file, further)
 
 
-def of_table(table: pa.Table, name: Path, skips_bad_lines: bool) -> Columns:
-    headings = [_heading(heading) for heading in table.column_names]
+def of_sheet(sheet: Sheet) -> Columns:
+    named = [column for column, heading in enumerate(sheet.headings) if heading]
+    headings = [_heading(sheet.headings[column]) for column in named]
     if not (order := _id_columns(headings) or (len(headings) == 2 and [0, 1])):
-        raise InputError(
-            f"{name}: expected {_TWO_COLUMNS}; found {quoted(', '.join(table.column_names))}"
+        found = quoted(", ".join(sheet.headings))
+        raise sheet.header_error(f"expected {_TWO_COLUMNS}; found {found}")
+    ids = [named[column] for column in order]
+    for column in sheet.inexact.intersection(ids):
+        raise sheet.header_error(
+            f"the column {quoted(sheet.headings[column])} holds floats that have lost digits; "
+            "keep ids as text or integers"
         )
-    sources, targets = (bare_ids(_ids(table, column, name)) for column in order)
+    sources, targets = (bare_ids(sheet.columns[column]) for column in ids)
     further = {
-        heading: _texts(column)
-        for number, (heading, column) in enumerate(zip(headings, table.columns, strict=True))
-        if number not in order and heading != _CONFIDENCE and _is_plain(column.type)
+        heading: sheet.columns[column]
+        for column, heading in zip(named, headings, strict=True)
+        if column not in ids
     }
-    lines = Lines(name, sources, np.arange(1, len(table) + 1))
-    file = LinkFile(lines, sources, targets, False, "row", skips_bad_lines=skips_bad_lines)
-    return Columns(file, further)
+    skips = sheet.file.settings.skip_bad_lines
+    return Columns(LinkFile(sheet.lines, sources, targets, False, skips_bad_lines=skips), further)
 
 
 def _below_header(lines: Lines, gap: str) -> tuple[Lines, list[str]]:
@@ -125,7 +128,8 @@ def _below_header(lines: Lines, gap: str) -> tuple[Lines, list[str]]:
         while headings and not headings[-1]:
             headings.pop()
         if _id_columns(headings):
-            return lines.after(row + 1), headings
+            below = lines.after(row + 1)  # files that were joined repeat the header
+            return below.where(pc.not_equal(below.text, line)), headings
         if sum(map(bool, headings)) >= 2 and not line.startswith("#"):
             break
     return _below_title(lines, gap), []
@@ -162,31 +166,6 @@ def _separator(lines: list[str]) -> str:
         if header := re.search(r'(?i)\b(?:source|target)"? *([\t;,]) *"?(?:target|source)\b', line):
             return header[1]
     return max("\t;, ", key=lambda mark: sum(mark in line for line in lines) > len(lines) / 2)
-
-
-def _ids(table: pa.Table, column: int, name: Path) -> pa.Array:
-    """pandas turns integers into floats where one is missing."""
-    cells, heading = table.column(column), quoted(table.column_names[column])
-    if pa.types.is_floating(cells.type):
-        numbers = np.asarray(cells.cast(pa.float64()))
-        is_missing = np.isnan(numbers)
-        is_exact = (numbers == np.round(numbers)) & (abs(numbers) < _EXACT_FLOATS)
-        if (row := first_false(is_exact | is_missing)) is not None:
-            raise InputError(f"{name}, row {row + 1}: {numbers[row]} is no id; keep ids as text")
-        cells = pa.chunked_array([pa.array(np.nan_to_num(numbers).astype(int), mask=is_missing)])
-    try:
-        return _texts(cells)
-    except pa.ArrowException:
-        raise InputError(f"{name}: the column {heading} holds {cells.type}, not ids") from None
-
-
-def _texts(cells: pa.ChunkedArray) -> pa.Array:
-    return pc.utf8_trim_whitespace(cells.cast(TEXT).combine_chunks().fill_null(""))
-
-
-def _is_plain(kind: pa.DataType) -> bool:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return pa.types.is_primitive(kind) or kind in (pa.string(), TEXT, pa.string_view())
 
 
 def _is(cells: pa.Array, pattern: str) -> np.ndarray:

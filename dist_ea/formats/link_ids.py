@@ -12,6 +12,7 @@ from dist_ea.errors import quoted
 from dist_ea.formats import iris
 from dist_ea.graph import TEXT, Graph, positions
 
+KNOWN = 2
 _CLEAR_SHARE = 0.1
 _LINKS_TRIED, _MOST_HOLDERS, _FEWEST_SIGNS = 1000, 3, 5
 
@@ -42,8 +43,8 @@ class Ids:
         return numbers
 
     def fit(self, ids: pa.Array, numbers: np.ndarray) -> np.ndarray:
-        """2 for an entity, 1 for an unknown id in one of the graph's namespaces, else 0."""
-        fit = np.where(numbers >= 0, 2, 0)
+        """`KNOWN` for an entity, 1 for an unknown id in one of the graph's namespaces, else 0."""
+        fit = np.where(numbers >= 0, KNOWN, 0)
         if len(lacking := np.flatnonzero(numbers < 0)):
             own = pc.unique(_namespaces(self._ids.filter(~self._is_outsider[: len(self._ids)])))
             own = pa.concat_arrays([own, pa.array([self.base], TEXT)])

@@ -20,7 +20,6 @@ class LinkFile:
     sources: pa.Array
     targets: pa.Array
     may_have_header: bool = True
-    unit: str = "line"  # what `lines` numbers, or nothing if the numbers are not the file's
     is_symmetric: bool = False  # then either id may come first, or be of a third graph
     bases: tuple[str, str] = DEFAULT_BASES  # under which an export put bare ids
     are_denied: np.ndarray | None = None  # the pairs that the file says are not the same
@@ -37,8 +36,8 @@ class LinkFile:
         )
 
     def spot(self, row: int) -> str:
-        if self.unit:
-            return f"{self.unit} {self.lines.numbers[row]}"
+        if self.lines.unit:  # triples come without their lines
+            return f"{self.lines.unit} {self.lines.numbers[row]}"
         return " = ".join(quoted(ids[row].as_py()) for ids in (self.sources, self.targets))
 
     def error(self, row: int, cause: str) -> InputError:
@@ -48,9 +47,10 @@ class LinkFile:
         """Refuses the first row that is not valid, or skips them all."""
         if (row := first_false(is_valid)) is None:
             return self
-        if not self.skips_bad_lines:
-            raise self.error(row, cause)
         keep = np.asarray(is_valid, dtype=bool)
+        if not self.skips_bad_lines or not keep.any():
+            hint = " (--skip-bad-lines leaves such links out)" if keep.mean() > 0.5 else ""
+            raise self.error(row, cause + hint)
         notice(
             f"{self.lines.path}: skipped {(~keep).sum():,} of {len(keep):,} links, "
             f"the first at {self.spot(row)}: {cause}"
@@ -80,8 +80,6 @@ class LinkFile:
         file, rows = self._numbered(source, target)
         is_known = (rows >= 0).all(axis=1)
         if (row := first_false(is_known)) is not None:
-            if not is_known.any():
-                file = replace(file, skips_bad_lines=False)
             file = file.requiring(is_known, file._unknown(row, rows, source, target))
         return Pairs(file, rows[is_known])
 
@@ -135,10 +133,13 @@ class LinkFile:
                 ((self.targets, self.sources), swapped),
             )
         )
+        # Both graphs may name a third one's entity, and a run may link it to itself.
+        is_pair = np.asarray(pc.not_equal(self.sources, self.targets))
+        fit[~is_pair & (rows >= 0).all(axis=1)] = link_ids.KNOWN**2
         is_turned = swapped_fit > fit
         is_open = (swapped_fit == fit) & (fit > 0)
         if is_open.any() and (
-            is_turned.sum() > (fit > swapped_fit).sum()
+            is_turned.sum() > ((fit > swapped_fit) & is_pair).sum()
             or link_ids.are_swapped(rows[is_open], swapped[is_open], sides[0].graph, sides[1].graph)
         ):
             is_turned |= is_open
@@ -231,4 +232,4 @@ def _located(parts: list[Pairs], row: int) -> tuple[LinkFile, int]:
 def _seen_from(here: LinkFile, file: LinkFile, row: int) -> str:
     if file.lines.path != here.lines.path:
         return f"in {file.lines.path}, {file.spot(row)}"
-    return f"{'on' if file.unit == 'line' else 'in'} {file.spot(row)}"
+    return f"{'on' if file.lines.unit == 'line' else 'in'} {file.spot(row)}"

@@ -4,7 +4,6 @@ It is read as plain XML, since published files disagree on its namespace.
 """
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
 import numpy as np
@@ -32,28 +31,26 @@ class _Cell:
 
 def read(file: Input, document: str) -> LinkFile:
     path = file.path
-    found = _Cells(path)
+    found = _Cells(file)
     found.walk(document)
     if not found.cells:
         raise InputError(f"{path}: holds no links; expected the Alignment format's Cell elements")
-    for cell in found.cells:
-        for part in _PARTS if cell["relation"] == "=" else ["relation"]:
-            if not cell[part]:
-                raise InputError.at(path, cell.line, f"this cell names no {part}")
-    cells = [cell for cell in found.cells if cell["relation"] == "="]
+    cells = [cell for cell in found.cells if cell["relation"] in ("=", "")]
     if not cells:
         raise InputError(f"{path}: holds no links; no cell has the relation =")
     if others := len(found.cells) - len(cells):
         notice(f"{path}: left out {others:,} cells whose relation is not =")
     sources, targets = (pa.array([cell[part] for cell in cells], TEXT) for part in _PARTS[:2])
-    text = pa.array([f"{cell['entity1']} = {cell['entity2']}" for cell in cells], TEXT)
-    lines = Lines(path, text, np.array([cell.line for cell in cells]))
-    return LinkFile(lines, sources, targets, may_have_header=False)
+    lines = Lines(path, sources, np.array([cell.line for cell in cells]))
+    links = LinkFile(lines, sources, targets, False, skips_bad_lines=file.settings.skip_bad_lines)
+    lacking = [next((part for part in _PARTS if not cell[part]), "") for cell in cells]
+    cause = f"this cell names no {next(filter(None, lacking), '')}"
+    return links.requiring(np.array(lacking) == "", cause)
 
 
 class _Cells(xml_text.Walker):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
+    def __init__(self, file: Input) -> None:
+        super().__init__(file.path, file.settings)
         self.cells: list[_Cell] = []
         self._open = ["", "", ""]
         self._bases = [""]

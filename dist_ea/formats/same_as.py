@@ -28,11 +28,10 @@ def read(file: Input) -> LinkFile:
         notice(f"{file}: left out {others:,} triples that are not links")
     subjects, predicates, objects = (column.cast(TEXT).combine_chunks() for column in edges.columns)
     return LinkFile(
-        Lines(file.path, subjects, np.arange(len(edges))),
+        Lines(file.path, subjects, np.arange(len(edges)), unit=""),
         subjects,
         objects,
         may_have_header=False,
-        unit="",
         is_symmetric=True,
         are_denied=np.asarray(pc.equal(predicates, DIFFERENT_FROM)),
     )

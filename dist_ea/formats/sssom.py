@@ -14,7 +14,7 @@ from dist_ea.errors import InputError
 from dist_ea.formats.inputs import Input, reaching
 from dist_ea.formats.iris import DIFFERENT_FROM, EQUIVALENCES, expanded
 from dist_ea.formats.links import LinkFile
-from dist_ea.formats.text import Lines
+from dist_ea.formats.text import LONGEST_TITLE, Lines
 from dist_ea.graph import TEXT
 from dist_ea.terminal import notice
 
@@ -30,11 +30,11 @@ _COLUMNS = ("subject_id", "predicate_id", "object_id", "predicate_modifier")
 _PREDICATES = (*EQUIVALENCES, BUILT_IN_PREFIXES["owl"] + "equivalentProperty", DIFFERENT_FROM)
 _NO_TERM = BUILT_IN_PREFIXES["sssom"] + "NoTermFound"
 _HEADER = re.compile(r'(?im)^(?!"?#)(?=.*\bsubject[ _]id\b)(?=.*\bpredicate[ _]id\b).*?([\t,;])')
-_HEAD_LENGTH = 2**20
 
 
-def is_sssom(text: str) -> bool:
-    return bool(_HEADER.search(text, 0, _HEAD_LENGTH))
+def is_sssom(lines: Lines) -> bool:
+    rows = lines.where(pc.invert(pc.match_substring_regex(lines.text, '^"?#')))
+    return any(map(_HEADER.search, rows.text[:LONGEST_TITLE].to_pylist()))
 
 
 def read(file: Input, text: str) -> LinkFile:

@@ -134,10 +134,10 @@ def _hints(summary: Summary, graph: Graph) -> Iterator[str]:
             "No attribute is known to hold names. All values are still compared; "
             "if one is a name, list it in the setting name_attributes."
         )
-    if skipped := sum(file.skipped_lines for file in summary.files):
-        yield f"{skipped:,} lines were skipped; a run needs --skip-bad-lines too."
+    if any(file.skipped_lines for file in summary.files):
+        yield "Lines were skipped, so a run needs --skip-bad-lines too."
     if bare := int((graph.edge_counts() + graph.fact_counts() == 0)[: graph.linkable].sum()):
-        yield f"Only a seed can link an entity without edges or values, and {bare:,} are such."
+        yield f"Only a seed can link an entity without edges or values; found {bare:,}."
     if summary.blank_nodes > summary.entities:
         yield "Most nodes are blank. Their values count for their owners, but they get no links."
     if len(summary.classes) > 1 and not graph.is_table:

@@ -15,6 +15,7 @@ from dist_ea.terminal import printable
 
 MOST_ROWS = 12
 _LONGEST_NAME, _LONGEST_EXAMPLE, _PIPED_WIDTH = 48, 60, 160
+_SHORTEST_EXAMPLE, _GAP = 12, 2
 
 
 def render(summary: Summary, console: Console | None = None, rows: int = MOST_ROWS) -> None:
@@ -31,7 +32,7 @@ def render(summary: Summary, console: Console | None = None, rows: int = MOST_RO
         for line in lines:
             console.print(Text(f"  {printable(line)}"), soft_wrap=True)
         if table:
-            for segments in console.render_lines(Padding.indent(table, 2), pad=False):
+            for segments in console.render_lines(Padding.indent(table, _GAP), pad=False):
                 line_text = Text.assemble(*((part.text, part.style or "") for part in segments))
                 line_text.rstrip()
                 console.print(line_text)
@@ -56,7 +57,8 @@ def render(summary: Summary, console: Console | None = None, rows: int = MOST_RO
         ("Relations", "edges", summary.relations),
         ("Attributes", "values", summary.attributes),
     ):
-        section(f"{title} ({len(found):,})", [], _predicates(found, unit, rows), len(found) - rows)
+        table = _predicates(found, unit, rows, console.width)
+        section(f"{title} ({len(found):,})", [], table, len(found) - rows)
     for title, counts in (("Languages", summary.languages), ("Datatypes", summary.datatypes)):
         section(title, [_listed(counts, rows)] if counts else [])
     section("Hints", summary.hints)
@@ -105,17 +107,23 @@ def _classes(counts: Sequence[Count], rows: int) -> Table | None:
     return table if counts else None
 
 
-def _predicates(predicates: Sequence[Predicate], unit: str, rows: int) -> Table | None:
-    table = _table()
-    table.add_column("", overflow="fold")
-    for heading in (unit, "coverage", "distinct"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column("example", overflow="fold")
+def _predicates(predicates: Sequence[Predicate], unit: str, rows: int, width: int) -> Table | None:
+    """The examples get the room that the other columns leave."""
+    lines = [("", unit, "coverage", "distinct", "example")]
     for name, one in zip(_short(predicates, rows), predicates, strict=False):
         coverage = "<1%" if one.coverage < 0.01 else f"{int(100 * one.coverage + 1e-9)}%"
-        example = _local(one.example) if unit == "edges" else one.example
-        cells = (name, f"{one.triples:,}", coverage, f"{one.distinct:,}", _cut(example))
-        table.add_row(*(Text(printable(cell)) for cell in cells))
+        example = _cut(_local(one.example) if unit == "edges" else one.example)
+        lines.append((name, f"{one.triples:,}", coverage, f"{one.distinct:,}", example))
+    cells = [[Text(printable(cell)) for cell in line] for line in lines]
+    taken = sum(_GAP + max(line[column].cell_len for line in cells) for column in range(4))
+    table = _table()
+    table.add_column(overflow="fold")
+    for heading in cells[0][1:4]:
+        table.add_column(heading, justify="right", no_wrap=True)
+    room = max(width - _GAP - taken, _SHORTEST_EXAMPLE)
+    table.add_column(cells[0][4], no_wrap=True, max_width=room)
+    for line in cells[1:]:
+        table.add_row(*line)
     return table if predicates else None
 
 
@@ -141,4 +149,4 @@ def _local(name: str) -> str:
 
 def _cut(text: str, limit: int = _LONGEST_EXAMPLE) -> str:
     text = " ".join(text[: 4 * limit].split())
-    return text if len(text) <= limit else text[: limit - 3] + "..."
+    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -61,6 +61,13 @@ def test_hints(tmp_path, name, text, from_iris, hint):
     assert summary.names.from_iris == from_iris
 
 
+def test_a_long_example_is_cut_to_its_line(tmp_path):
+    text = rendered(summary_of(tmp_path, "g.csv", f"id,{'heading' * 6}\n1,{'東京 ' * 30}\n"))
+    [line] = [line for line in text.splitlines() if "東" in line]
+    assert line.split()[:4] == ["heading" * 6, "1", "100%", "1"]
+    assert line.endswith("…")
+
+
 def test_text_from_the_data_stays_text(tmp_path):
     odd = "[red]:smile:\x1b[2J"
     text = rendered(summary_of(tmp_path, "g.csv", f"id,{odd} name,type\n1,{odd},{odd}\n"))

@@ -170,9 +170,11 @@ def generate(*, entities: int, out: Location, random_seed: int = 0) -> None:
     from dist_ea.generation.recipe import Recipe
     from dist_ea.generation.writing import write_pair
     from dist_ea.store import located
+    from dist_ea.terminal import progress
 
-    folder = located(out)
-    write_pair(generation.generate(Recipe(entities=entities, random_seed=random_seed)), folder)
+    folder, recipe = located(out), Recipe(entities=entities, random_seed=random_seed)
+    with progress("generate"):
+        write_pair(generation.generate(recipe), folder)
 
 
 def _opened(run: Location) -> "FinishedRun":

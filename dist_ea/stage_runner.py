@@ -11,7 +11,7 @@ from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.memory import release_freed_memory
 from dist_ea.runtime.meter import Meter
 from dist_ea.store import Stage
-from dist_ea.terminal import notice
+from dist_ea.terminal import notice, progress
 
 Record = dict[str, Any]
 
@@ -44,7 +44,7 @@ class StageRunner:
     @contextmanager
     def measured(self, name: str) -> Iterator[Record]:
         record = self.records[name] = {}
-        with Meter() as meter:
+        with progress(name), Meter() as meter:
             yield record
         # The DeepSpeed engine refers to itself, so only a collection frees its model.
         gc.collect()

@@ -2,15 +2,17 @@
 
 import os
 import re
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from threading import Event, Thread
 
 from rich.console import Console, RenderableType
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn, TimeElapsedColumn
+from rich.text import Text
 
 SECONDS_BETWEEN_PLAIN_LINES = 15
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_shown: list[Progress] = []
 
 
 def is_under_torchrun() -> bool:
@@ -33,7 +35,7 @@ def _console() -> Console:
 
 
 def notice(text: str) -> None:
-    _console().print(printable(text), soft_wrap=True)
+    (_shown[0].console if _shown else _console()).print(printable(text), soft_wrap=True)
 
 
 def show(result: RenderableType) -> None:
@@ -42,28 +44,63 @@ def show(result: RenderableType) -> None:
 
 
 @contextmanager
-def progress(label: str, total: int) -> Iterator[Callable[..., None]]:
-    """Yields `advance(steps=1, note=None)`."""
-    console = _console()
-    bar = Progress(
+def progress(label: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+    """Yields `advance(steps=1, note=None)`. Work within other work gets a bar below that one's."""
+    with nullcontext(_shown[0]) if _shown else _showing() as bars:
+        task = bars.add_task(printable(label), total=total, note="")
+
+        def advance(steps: int = 1, note: str | None = None) -> None:
+            bars.advance(task, steps)
+            if note:
+                bars.update(task, note=note)
+
+        try:
+            yield advance
+        finally:
+            bars.remove_task(task)
+
+
+@contextmanager
+def _showing() -> Iterator[Progress]:
+    console, has_ended = _console(), Event()
+    bars = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
-        MofNCompleteColumn(),
+        _Count(),
         TimeElapsedColumn(),
         TextColumn("{task.fields[note]}", markup=False),
         console=console,
-        disable=not console.is_terminal,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_interactive,
     )
-    task = bar.add_task(label, total=total, note="")
-    last_line = time.monotonic()
 
-    def advance(steps: int = 1, note: str | None = None) -> None:
-        nonlocal last_line
-        state = bar.tasks[0]
-        bar.update(task, advance=steps, note=note or state.fields["note"])
-        if bar.disable and time.monotonic() - last_line > SECONDS_BETWEEN_PLAIN_LINES:
-            last_line = time.monotonic()
-            notice(f"{label} {state.completed:.0f}/{total} {state.fields['note']}".rstrip())
+    def print_lines() -> None:
+        while not has_ended.wait(SECONDS_BETWEEN_PLAIN_LINES):
+            for task in bars.tasks[-1:]:
+                parts = (
+                    task.description,
+                    _count(task),
+                    task.fields["note"],
+                    f"({task.elapsed:.0f} s)",
+                )
+                notice(" ".join(filter(None, parts)))
 
-    with bar:
-        yield advance
+    if bars.disable:
+        Thread(target=print_lines, daemon=True).start()
+    _shown.append(bars)
+    try:
+        with nullcontext() if bars.disable else bars:
+            yield bars
+    finally:
+        has_ended.set()
+        _shown.remove(bars)
+
+
+class _Count(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        return Text(_count(task))
+
+
+def _count(task: Task) -> str:
+    return "" if task.total is None else f"{task.completed:,.0f}/{task.total:,.0f}"

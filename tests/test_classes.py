@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 from helpers import links_of, plain, quick_settings, words
@@ -51,9 +53,13 @@ def test_other_classes_are_evidence_but_no_output(graphs, tmp_path):
     assert aligned(graphs, run, "--source-class=<http://s.example/Book>") == same("b", "b")
 
 
-def test_a_better_partner_of_another_class_takes_nothing_away(graphs, tmp_path):
-    found = aligned(graphs, tmp_path / "run", "--source-class=Book", "--target-class=Film")
-    assert found == same("b", "f")
+def test_a_closer_namesake_of_another_class_takes_nothing_away(graphs, tmp_path):
+    copies = [f':c{i} a :Copy ; :name "{name}" .' for i, name in enumerate(NAMES[:40])]
+    text = re.sub(r'(:Film ; :name "\w+)', r"\1 s", graphs[1].read_text())
+    graphs[1].write_text("\n".join([text, *copies]))
+    run = tmp_path / "run"
+    assert aligned(graphs, run, "--source-class=Film", "--target-class=Film") == same("f", "f")
+    assert dist_ea.explain(run, "http://s.example/f1", "http://t.example/c1").confidence is None
 
 
 @pytest.mark.parametrize("match", ["collective", "nearest"])

@@ -38,7 +38,7 @@ def test_a_terminal_gets_bars():
     shown = b""
     with subprocess.Popen([sys.executable, "-c", WORK], stderr=theirs, env=environment):
         os.close(theirs)
-        with open(ours, "rb", buffering=0) as terminal, suppress(OSError):
+        with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):
             while chunk := terminal.read(4096):
                 shown += chunk
     assert re.search(r"\[bold\]step .*━.*1,500/2,000.*going", shown.decode())

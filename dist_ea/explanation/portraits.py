@@ -93,13 +93,17 @@ class Portraits:
 
     @cached_property
     def _values(self) -> list[Value]:
-        graph, numbers = self.graph, {name: i for i, name in enumerate(self._attributes)}
-        voters = graph.facts[:: len(graph.facts) // _FACTS_THAT_VOTE + 1].copy()
-        renumbered = np.array([numbers.get(name, -1) for name in graph.attributes.to_pylist()], int)
-        voters[:, 1] = renumbered[voters[:, 1]]
-        facts = np.concatenate([self._facts, voters[voters[:, 1] >= 0]])
-        if not len(facts):
+        if not len(self._facts):
             return []
+        graph, facts = self.graph, self._facts.copy()
+        numbers = {name: number for number, name in enumerate(graph.attributes.to_pylist())}
+        last_steps = [
+            name if name in numbers else name.rpartition(" ")[2] for name in self._attributes
+        ]
+        facts[:, 1] = np.array([numbers.get(name, len(numbers)) for name in last_steps])[
+            facts[:, 1]
+        ]
+        facts = np.concatenate([facts, graph.facts[:: len(graph.facts) // _FACTS_THAT_VOTE + 1]])
         used, facts[:, 2] = np.unique(facts[:, 2], return_inverse=True)
         spelled, own = respelled(graph.values.take(used), facts), facts[: len(self._facts), 2]
         plain = spelled.plain.take(own)

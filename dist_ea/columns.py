@@ -22,6 +22,11 @@ def coded(column: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
     )
 
 
+def repeated(text: str, count: int) -> pa.DictionaryArray:
+    texts = pa.array([text], pa.large_string())
+    return pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), texts)
+
+
 def codes(column: pa.DictionaryArray) -> np.ndarray:
     return np.asarray(column.indices)
 

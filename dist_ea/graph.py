@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dist_ea.columns import coded, flagged, numbered, recoded
+from dist_ea.columns import coded, flagged, numbered, recoded, repeated
 from dist_ea.threads import in_threads
 
 TEXT = pa.large_string()
@@ -35,7 +35,7 @@ def _no_triples() -> pa.Table:
 
 
 def _no_tags(count: int = 0) -> pa.DictionaryArray:
-    return pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), pa.array([""], TEXT))
+    return repeated("", count)
 
 
 @dataclass

@@ -99,6 +99,7 @@ def test_each_syntax(tmp_path, name, content, syntax):
 
 def test_a_setting_overrules_the_name(tmp_path):
     path = write(tmp_path / "part-0", "".join(LINES))
+    assert "name its syntax with --source-format" in refusal(path)
     assert facts(path, **{"source.format": "ntriples"}) == FACTS
 
 
@@ -120,6 +121,8 @@ FAULTS = [
     ("g.nt.gz", gzip.compress(b""), ": holds no triples"),
     ("g.zip", "no archive", ": cut short, damaged, or no .zip file"),
     ("g.parquet", "PAR1", ": cut short, damaged, or no Parquet file"),
+    ("g.csv", "price,p\n1.5,x\n", ", line 1: no column is called id, and 'price' holds fractions"),
+    ("g.ttl", b"\xef\xbb\xbf\n" + b"\xe9" * 99, ", line 2: holds bytes that are not UTF-8"),
     ("g.csv", "id,name\n1,\n", ": holds only ids, and no values"),
 ]
 

@@ -12,6 +12,7 @@ from helpers import plain, read_triples, rows_of
 from test_graph_files import SKIP, facts, refusal, write
 
 from dist_ea import InputError
+from dist_ea.formats import unpacking
 from dist_ea.reading import read_graph, read_problem
 
 
@@ -157,6 +158,7 @@ def tabbed(folder, rows):
         ("sku name city age/a Ann Oslo 5", True),
         (" name city/0 Ann Oslo", True),
         ("id;name/1;Ann", True),
+        ("sku,name/a,Ann", True),
         ("e1 id 5/e2 name Bo", False),
         ("ann shop_id 5/bob shop_id 6", False),
         ("ann knows bob/bob name Bo", False),
@@ -177,6 +179,25 @@ def test_an_unclear_tsv_file_needs_a_setting(tmp_path):
     assert facts(path, **{"source.format": "table"}) == as_table
     assert facts(path, **{"source.id_column": "SKU"}) == as_table
     assert ("sku", "name", "city") in facts(path, **{"source.format": "triples"})
+
+
+def test_tsv_triples_with_remarks_and_a_cell_over_several_lines(tmp_path):
+    path = write(tmp_path / "g.tsv", "# Exported\na\tp\tx\nb\tp\ty\n")
+    assert facts(path) == [("a", "p", "x"), ("b", "p", "y")]
+    assert facts(write(path, 'a\tp\t"x\ny"\nb\tp\ty\n')) == [("a", "p", "x\ny"), ("b", "p", "y")]
+
+
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY", "PLAIN"])
+def test_parquet_without_dictionaries(tmp_path, encoding):
+    path, table = tmp_path / "t.parquet", pa.table({"id": ["a"], "p": ["x"]})
+    pq.write_table(table, path, use_dictionary=False, column_encoding=encoding)
+    assert facts(path) == [("a", "p", "x")]
+
+
+def test_parquet_that_swells_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr(unpacking, "BYTES_AT_ANY_RATIO", 1000)
+    pq.write_table(pa.table({"id": [1], "p": [[0] * 10**5]}), tmp_path / "t.parquet")
+    assert "unpacks to more than 250 times" in refusal(tmp_path / "t.parquet")
 
 
 def test_csv_triples_without_a_header_need_a_setting(tmp_path):

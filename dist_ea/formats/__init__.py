@@ -10,7 +10,7 @@ from dist_ea.errors import InputError
 from dist_ea.formats import dbp15k, ntriples, openea, parquet, rdf, separated, table, typed_cells
 from dist_ea.formats.inputs import Input, reaching
 from dist_ea.formats.joining import joined
-from dist_ea.formats.kinds import SEPARATED, kind_of
+from dist_ea.formats.kinds import BY_SUFFIX, SEPARATED, kind_of
 from dist_ea.formats.listing import listed, some_of
 from dist_ea.formats.literals import standardized
 from dist_ea.formats.meter import Meter
@@ -54,12 +54,24 @@ def _read(file: Input, side: GraphSettings) -> Triples | Cells:
     if kind == "parquet":
         return table.of_sheet(parquet.read(file), side)
     if kind == SEPARATED:
-        return _benchmark_side(file) or separated.read(file, side)
+        return _benchmark_side(file) or _read_separated(file, side)
     if side.id_column is not None:
         raise InputError(f"{file}: an id column is named, but this is RDF and has no columns")
     if kind in ("ntriples", "nquads"):
         return ntriples.read(file, has_graphs=kind == "nquads")
     return rdf.read(file, kind)
+
+
+def _read_separated(file: Input, side: GraphSettings) -> Triples | Cells:
+    try:
+        return separated.read(file, side)
+    except InputError as error:
+        if file.suffix in BY_SUFFIX or side.format or not file.record.format:
+            raise
+        raise InputError(
+            f"{error}; the file's name gives no format, so if this is RDF, "
+            "name its syntax with --source-format or --target-format"
+        ) from None
 
 
 def _benchmark_side(file: Input) -> Triples | None:

@@ -74,6 +74,8 @@ def _is_utf8(raw: bytes) -> bool:
 
 def _is_damaged_utf8(raw: bytes, given: str | None) -> bool:
     """A Western text has almost no valid sequences by chance, an East Asian one has many."""
+    if raw.startswith(codecs.BOM_UTF8):
+        return True
     text = raw.decode(errors="ignore")
     bad_bytes = len(raw) - len(text.encode())
     sound_characters = len(text) - len(text.encode("ascii", "ignore"))

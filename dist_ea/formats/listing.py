@@ -14,7 +14,7 @@ from dist_ea.store.claim import OWNER_MARK
 from dist_ea.store.files import file_sizes
 
 _NAMES_SHOWN = 5
-# Run folders have the owner's mark too, but only these hold nothing else than data.
+# A folder of generated graphs has the owner's mark too.
 _GENERATED = ".generated"
 
 
@@ -43,8 +43,8 @@ def listed(given: Input, other_inputs: Iterable[Path] = ()) -> Listing:
         with reaching(path):
             members = unpacking.members(path, given.settings)
         for member in members:
-            inner = posixpath.join(name * (len(paths) > 1), posixpath.normpath(member.name))
-            if NO_DATA.search(posixpath.normpath(member.name)):
+            inner = posixpath.join(name * (len(paths) > 1), member.name)
+            if NO_DATA.search(member.name):
                 left_out.append(inner)
             else:
                 files[inner] = Input(path / member.name, given.settings, member)

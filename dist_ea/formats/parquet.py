@@ -11,7 +11,9 @@ from dist_ea.formats.inputs import Input
 from dist_ea.formats.sheets import Sheet
 from dist_ea.graph import TEXT
 
-_BYTES_A_CELL = 8
+Chunks = list[pq.ColumnChunkMetaData]  # of one column
+
+_BYTES_A_CELL = 16
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -20,9 +22,11 @@ def read(file: Input) -> Sheet:
     content = pa.py_buffer(file.read_bytes())
     try:
         metadata = pq.read_metadata(pa.BufferReader(content))
-        _check_size(file, metadata, len(content))
+        groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
+        columns = [[group.column(one) for group in groups] for one in range(metadata.num_columns)]
+        _check_size(file, columns, len(content))
         # A text that repeats then takes its room once, until its size has been checked.
-        texts = [leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"]
+        texts = [chunks[0].path_in_schema for chunks in columns if _is_coded_text(chunks)]
         rows = pq.ParquetFile(
             pa.BufferReader(content), read_dictionary=texts, page_checksum_verification=True
         ).read()
@@ -36,14 +40,22 @@ def read(file: Input) -> Sheet:
     return typed_cells.sheet(file, rows)
 
 
-def _check_size(file: Input, metadata: pq.FileMetaData, size: int) -> None:
+def _check_size(file: Input, columns: list[Chunks], size: int) -> None:
     """A run of equal cells takes no room in the file, so the cells are counted too."""
-    groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
-    chunks = [group.column(column) for group in groups for column in range(group.num_columns)]
-    pages = sum(chunk.total_uncompressed_size for chunk in chunks)
-    cells = sum(chunk.num_values for chunk in chunks)
-    unpacking.check_size(file.path, pages + metadata.num_rows, size, file.settings)
-    typed_cells.check_room(file, pages + _BYTES_A_CELL * cells)
+    pages = sum(chunk.total_uncompressed_size for chunks in columns for chunk in chunks)
+    cells = [_BYTES_A_CELL * sum(chunk.num_values for chunk in chunks) for chunks in columns]
+    unpacking.check_size(file.path, pages + max(cells, default=0), size, file.settings)
+    typed_cells.check_room(file, pages + sum(cells))
+
+
+def _is_coded_text(chunks: Chunks) -> bool:
+    """Arrow cannot read the delta encodings into a dictionary."""
+    return bool(chunks) and all(
+        chunk.physical_type == "BYTE_ARRAY"
+        and chunk.has_dictionary_page
+        and not any(encoding.startswith("DELTA") for encoding in chunk.encodings)
+        for chunk in chunks
+    )
 
 
 def _partitions(file: Input) -> dict[str, str]:

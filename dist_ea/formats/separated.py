@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,18 +23,27 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d")
 
 def read(file: Input, side: GraphSettings) -> Triples | Cells:
     if file.suffix != ".csv" and side.format != "table" and side.id_column is None:
-        # A bad byte is found again by the reader that takes the file.
         utf8, is_damaged = file.read_marked()
         lines = Lines.of(file.path, utf8)
         del utf8
-        if side.format == "triples" or _are_triples(lines):
-            return tsv.read(file, bad_lines.sound(file, lines, is_damaged))
+        if side.format == "triples" or _are_triples(file, lines):
+            if not _has_cell_over_lines(lines):
+                return tsv.read(file, bad_lines.sound(file, lines, is_damaged))
+            side = side.model_copy(update={"format": "triples"})
         del lines
     sheet = csv_rows.read(file, table.header_test(side), needs_header=side.format != "triples")
     return table.of_sheet(sheet, side)
 
 
-def _are_triples(lines: Lines) -> bool:
+def _has_cell_over_lines(lines: Lines) -> bool:
+    """As a spreadsheet writes one: a quote opens it, and closes it on a line without a tab."""
+    has_no_tab = ~np.asarray(pc.match_substring(lines.text, "\t"), dtype=bool)
+    above, rest = lines.text[:-1].filter(has_no_tab[1:]), lines.text.filter(has_no_tab)
+    opened = pc.match_substring_regex(above, r'\t"([^"]|"")*$').true_count
+    return 0 < opened == pc.match_substring_regex(rest, r'^([^"]|"")*"$').true_count
+
+
+def _are_triples(file: Input, lines: Lines) -> bool:
     """Triples need no header, so the question is whether the first row is one."""
     if lines.without_title("\t", tsv.HEADINGS).heading_order("\t", tsv.HEADINGS):
         return True
@@ -42,7 +52,8 @@ def _are_triples(lines: Lines) -> bool:
     widths = Counter(len(cells) for cells in rows if sum(map(bool, cells)) > 1)
     if widths.total() < len(rows) / 2:
         titled = (re.split(r"\s*[\t,;|]\s*", line) for line in top[:LONGEST_TITLE])
-        if any(len(cells) > 1 and _has_known_heading(cells) for cells in titled):
+        is_misnamed = file.suffix == ".tsv" and all(re.search("[,;|]", line) for line in top[1:])
+        if any(len(cells) > 1 and (is_misnamed or _has_known_heading(cells)) for cells in titled):
             return False
     if not widths:
         return True

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dist_ea.columns import coded
+from dist_ea.columns import coded, repeated
 from dist_ea.config import GraphSettings
 from dist_ea.errors import InputError, quoted
 from dist_ea.formats import bad_lines, tsv
@@ -20,12 +20,12 @@ from dist_ea.terminal import notice
 
 NAME_THE_ID_COLUMN = "name the id column with --source-id or --target-id (--id-column for inspect)"
 _HEADINGS_SHOWN = 30
-_PARTS = ["holder", "attribute", "value"]
 _ID = re.compile(r"(?i)[\W_]*id[\W_]*")
 # Such a column may as well refer to another table, so it has to be unique.
 _LIKE_ID = re.compile(
     r"(?i:(\w+[ _.:-])?(id|identifier|[ui]ri|[gu]uid)|(\w+_)?key|id_\D+)|\w*[a-z]I[Dd]|id[A-Z]\D*"
 )
+_MEASURE = r"^-?\d+[.,]\d+$"
 _NAME = re.compile(r"(?i).*(name|title|label)")
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 _SURELY_TRIPLES = ({"subject", "predicate", "object"}, {"head", "relation", "tail"})
@@ -104,29 +104,27 @@ def _entities(sheet: Sheet, named: list[int], key: int) -> Triples:
         )
     if key and not sheet.headings[0] and pc.not_equal(sheet.columns[0], "").true_count:
         notice(f"{path}: left out the first column, which has no heading")
-    subjects = coded(ids)
-    facts = [pa.table([pa.array([], kind) for kind in (pa.int32(), TEXT, TEXT)], _PARTS)]
+    return Triples(facts=_facts(sheet, named, key), listed_entities=ids, ids_may_be_names=False)
 
-    def add(rows: np.ndarray, attributes: pa.Array, values: pa.Array) -> None:
-        is_filled = np.asarray(pc.not_equal(values, "")) & (rows >= 0)
-        holders = subjects.indices.take(rows[is_filled])
-        facts.append(
-            pa.table([holders, attributes.filter(is_filled), values.filter(is_filled)], _PARTS)
-        )
+
+def _facts(sheet: Sheet, named: list[int], key: int) -> pa.Table:
+    ids, all_rows = coded(sheet.columns[key]), np.arange(len(sheet.lines))
+    parts = [(all_rows[:0], repeated("", 0), pa.array([], TEXT))]
+
+    def add(rows: np.ndarray, attributes: pa.DictionaryArray, values: pa.Array) -> None:
+        keep = np.asarray(pc.not_equal(values, "")) & (rows >= 0)
+        parts.append((rows[keep], attributes.filter(keep), values.filter(keep)))
 
     for column in named:
-        heading, cells = sheet.headings[column], sheet.columns[column]
-        if column != key or _NAME.fullmatch(heading):
-            attribute = pa.repeat(pa.scalar(" ".join(heading.split()), TEXT), len(ids))
-            add(np.arange(len(ids)), attribute, cells)
+        if column != key or _NAME.fullmatch(sheet.headings[column]):
+            attribute = " ".join(sheet.headings[column].split())
+            add(all_rows, repeated(attribute, len(ids)), sheet.columns[column])
     for items in sheet.items:
         rows = positions(pa.array(items.numbers), pa.array(sheet.lines.numbers))
-        add(rows, items.attributes, items.values)
-    holders, attributes, values = pa.concat_tables(facts).columns
-    holders = pa.DictionaryArray.from_arrays(holders.combine_chunks(), subjects.dictionary)
-    return Triples(
-        facts=coded_table(holders, attributes, values), listed_entities=ids, ids_may_be_names=False
-    )
+        add(rows, coded(items.attributes), items.values)
+    holders, attributes, values = zip(*parts, strict=True)
+    subjects = ids.take(np.concatenate(holders))
+    return coded_table(subjects, pa.chunked_array(attributes), pa.chunked_array(values))
 
 
 def _without_totals(sheet: Sheet, key: int) -> Sheet:
@@ -166,6 +164,15 @@ def _id_column(sheet: Sheet, name: str | None) -> int:
             "://" in heading or pc.is_in(shape, value_set=id_shapes(cells)).true_count
         ):
             raise sheet.header_error(f"expected a header, but {quoted(heading)} looks like an id")
+        if (
+            column not in alike
+            and len(cells)
+            and pc.match_substring_regex(cells, _MEASURE).false_count == 0
+        ):
+            raise sheet.header_error(
+                f"no column is called id, and {quoted(heading)} holds fractions; "
+                f"{NAME_THE_ID_COLUMN}; {_list_of(headings)}"
+            )
         if not file.among_others:
             notice(f"{file}: took the ids from column {column + 1}, {quoted(heading)}")
         return column

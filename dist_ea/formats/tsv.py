@@ -118,6 +118,10 @@ def _in_pieces(file: Input, lines: Lines, parse: Callable[[Lines], Parsed]) -> l
 
 def _below_header(lines: Lines) -> Lines:
     """Without a header, and in the usual order of columns if the header gives another."""
+    if (is_remark := pc.starts_with(lines.text, "# ")).true_count:
+        lines = lines.where(
+            pc.invert(pc.and_not(is_remark, pc.match_substring_regex(lines.text, r"\t\s*\S")))
+        )
     lines = lines.without_title("\t", HEADINGS)
     order = lines.heading_order("\t", HEADINGS)
     if order is None:

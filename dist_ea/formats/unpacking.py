@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import posixpath
 import weakref
 import zipfile
 import zlib
@@ -58,7 +59,8 @@ class Member:
 
     def __init__(self, archive: zipfile.ZipFile, info: zipfile.ZipInfo, path: Path) -> None:
         self._archive, self._info, self._path = archive, info, path
-        self.name, self.size = info.filename.replace("\\", "/").lstrip("/"), info.file_size
+        self.name = posixpath.normpath(info.filename.replace("\\", "/")).lstrip("/")
+        self.size = info.file_size
 
     @contextmanager
     def open(self, settings: InputSettings) -> Iterator[IO[bytes]]:

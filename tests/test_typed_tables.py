@@ -194,6 +194,20 @@ def test_parquet_without_dictionaries(tmp_path, encoding):
     assert facts(path) == [("a", "p", "x")]
 
 
+def test_parquet_with_a_damaged_footer_is_read_or_refused(tmp_path):
+    pq.write_table(
+        pa.table({"id": ["a"], "p": [["x"]]}), tmp_path / "t.parquet", store_schema=False
+    )
+    content, refusals = (tmp_path / "t.parquet").read_bytes(), 0
+    for place, byte in list(enumerate(content))[-200:]:
+        damaged = content[:place] + bytes([byte ^ 2]) + content[place + 1 :]
+        try:
+            read_triples(write(tmp_path / "t.parquet", damaged))
+        except InputError:
+            refusals += 1
+    assert refusals > 20
+
+
 def test_parquet_that_swells_is_refused_unread(tmp_path, monkeypatch):
     monkeypatch.setattr(unpacking, "BYTES_AT_ANY_RATIO", 1000)
     pq.write_table(pa.table({"id": [1], "p": [[0] * 10**5]}), tmp_path / "t.parquet")

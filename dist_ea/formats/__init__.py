@@ -36,7 +36,8 @@ def read_triples(
 
 def triples_of_table(rows: pa.Table, name: Input, side: GraphSettings) -> Triples:
     name.record.format = "Arrow"
-    return _whole(name, side, [(name, table.of_sheet(typed_cells.sheet(name, rows), side))])
+    sheet = typed_cells.sheet(name, typed_cells.with_index_first(rows))
+    return _whole(name, side, [(name, table.of_sheet(sheet, side))])
 
 
 def _whole(

@@ -21,16 +21,15 @@ def read(file: Input) -> Sheet:
     file.record.format = "Parquet"
     content = pa.py_buffer(file.read_bytes())
     try:
-        metadata = pq.read_metadata(pa.BufferReader(content))
-        groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
-        columns = [[group.column(one) for group in groups] for one in range(metadata.num_columns)]
-        _check_size(file, columns, len(content))
+        columns = _checked_columns(file, content)
         # A text that repeats then takes its room once, until its size has been checked.
         texts = [chunks[0].path_in_schema for chunks in columns if _is_coded_text(chunks)]
         rows = pq.ParquetFile(
             pa.BufferReader(content), read_dictionary=texts, page_checksum_verification=True
         ).read()
-    except (OSError, UnicodeError, pa.ArrowException) as error:
+        rows.validate(full=True)
+        rows = typed_cells.with_index_first(rows)
+    except (KeyError, OSError, ValueError, pa.ArrowException) as error:
         cause = str(error).partition("\n")[0][:200]
         raise InputError(f"{file}: cut short, damaged, or no Parquet file ({cause})") from None
     file.has_parsed(0.5)
@@ -40,12 +39,24 @@ def read(file: Input) -> Sheet:
     return typed_cells.sheet(file, rows)
 
 
-def _check_size(file: Input, columns: list[Chunks], size: int) -> None:
+def _checked_columns(file: Input, content: pa.Buffer) -> list[Chunks]:
     """A run of equal cells takes no room in the file, so the cells are counted too."""
-    pages = sum(chunk.total_uncompressed_size for chunks in columns for chunk in chunks)
-    cells = [_BYTES_A_CELL * sum(chunk.num_values for chunk in chunks) for chunks in columns]
-    unpacking.check_size(file.path, pages + max(cells, default=0), size, file.settings)
-    typed_cells.check_room(file, pages + sum(cells))
+    parquet = pq.ParquetFile(pa.BufferReader(content))
+    metadata = parquet.metadata
+    groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
+    pages = sum(group.total_byte_size for group in groups)
+
+    def check_size(cells: list[int]) -> None:
+        longest = _BYTES_A_CELL * max(cells, default=0)
+        unpacking.check_size(file.path, pages + longest, len(content), file.settings)
+        typed_cells.check_room(file, pages + _BYTES_A_CELL * sum(cells))
+
+    check_size([sum(group.num_rows for group in groups)] * metadata.num_columns)
+    # This raises an error for a damaged description of a chunk; `column` would end the process.
+    parquet.scan_contents()
+    columns = [[group.column(one) for group in groups] for one in range(metadata.num_columns)]
+    check_size([sum(chunk.num_values for chunk in chunks) for chunks in columns])
+    return columns
 
 
 def _is_coded_text(chunks: Chunks) -> bool:

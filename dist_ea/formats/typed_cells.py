@@ -26,7 +26,7 @@ _UUID_BYTES = 16
 def sheet(file: Input, table: pa.Table) -> Sheet:
     numbers, cells = np.arange(1, len(table) + 1), _Cells(file)
     headings, columns, items, inexact = list[str](), list[pa.Array](), [], set()
-    for name, column in _with_index_first(table):
+    for name, column in zip(table.column_names, table.columns, strict=True):
         for rows, heading, leaf in cells.leaves(numbers, name.strip(), column, depth=0):
             if (texts := cells.texts(leaf, heading)) is None:
                 continue
@@ -50,7 +50,7 @@ def check_room(file: Input, size: float) -> None:
     unpacking.check_size(file.path, size, math.inf, file.settings)
 
 
-def _with_index_first(table: pa.Table) -> list[tuple[str, pa.ChunkedArray]]:
+def with_index_first(table: pa.Table) -> pa.Table:
     """pandas keeps an index in the last columns or, if it counts up, in the metadata alone."""
     columns = list(zip(table.column_names, table.columns, strict=True))
     indexes = (table.schema.pandas_metadata or {}).get("index_columns", [])
@@ -65,7 +65,8 @@ def _with_index_first(table: pa.Table) -> list[tuple[str, pa.ChunkedArray]]:
             # Numbers without a name are what is left of the row numbers after a filter.
             if not (is_unnamed and types.is_integer(table[index].type)):
                 first.append(("" if is_unnamed and len(indexes) == 1 else index, table[index]))
-    return first + [(name, column) for name, column in columns if name not in indexes]
+    columns = first + [(name, column) for name, column in columns if name not in indexes]
+    return pa.Table.from_arrays([cells for _, cells in columns], [name for name, _ in columns])
 
 
 Heading: TypeAlias = str | pa.Array  # a map's keys make one for each value

@@ -76,7 +76,9 @@ def members(path: Path, settings: InputSettings) -> list[Member]:
     with _naming_damage(path, ZIP):
         archive = zipfile.ZipFile(file)
     weakref.finalize(archive, file.close)
-    found = [Member(archive, info, path) for info in archive.infolist() if not info.is_dir()]
+    found = [
+        Member(archive, info, path) for info in archive.infolist() if info.filename[-1:] not in "/"
+    ]
     in_all = settings.model_copy(update={"max_unpacked_gb": None})
     check_size(path, sum(member.size for member in found), path.stat().st_size, in_all)
     return found

@@ -199,7 +199,8 @@ def test_parquet_with_a_damaged_footer_is_read_or_refused(tmp_path):
         pa.table({"id": ["a"], "p": [["x"]]}), tmp_path / "t.parquet", store_schema=False
     )
     content, refusals = (tmp_path / "t.parquet").read_bytes(), 0
-    for place, byte in list(enumerate(content))[-200:]:
+    footer = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+    for place, byte in list(enumerate(content))[footer : footer + 100]:
         damaged = content[:place] + bytes([byte ^ 2]) + content[place + 1 :]
         try:
             read_triples(write(tmp_path / "t.parquet", damaged))

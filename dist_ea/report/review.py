@@ -24,16 +24,17 @@ class _Detail(NamedTuple):
     rows: int
     characters: int
     rivals: int
+    likenesses: int
 
 
 _DETAILS = (
-    _Detail(40, 400, 5),
-    _Detail(24, 200, 5),
-    _Detail(16, 120, 3),
-    _Detail(10, 80, 3),
-    _Detail(6, 60, 2),
-    _Detail(4, 40, 1),
-    _Detail(2, 30, 0),
+    _Detail(40, 400, 5, 12),
+    _Detail(24, 200, 5, 12),
+    _Detail(16, 120, 3, 6),
+    _Detail(10, 80, 3, 0),
+    _Detail(6, 60, 2, 0),
+    _Detail(4, 40, 1, 0),
+    _Detail(2, 30, 0, 0),
 )
 
 
@@ -145,6 +146,10 @@ def _pair(pair: Explanation, taken: _Taken, detail: _Detail) -> dict[str, Any]:
         "leftOut": int(pair.rows_left_out) + len(pair.rows) - len(rows),
         "runnersUp": rivals(pair.runners_up, taken.targets),
         "suitors": rivals(pair.other_suitors, set()),
+        "likenesses": [
+            [likeness.measure, _rounded(likeness.value), _rounded(likeness.best_other)]
+            for likeness in pair.likenesses[: detail.likenesses]
+        ],
     }
 
 

@@ -118,9 +118,14 @@ function factRow([stance, source, target, reason]) {
   return element("tr", stance, factCell(source), factCell(target), cell);
 }
 
+function likenessRow([measure, ...values]) {
+  const cells = values.map((value) => element("td", "numeric", value?.toFixed(2) ?? "–"));
+  return element("tr", "", element("th", "", measure), ...cells);
+}
+
 function rivalParts([entity, confidence, isLinked]) {
   const remark = (entity.taken && "has a known partner") || (isLinked && "linked in this run");
-  const id = shownId(entity) !== label(entity) && element("small", "", shownId(entity));
+  const id = shownId(entity) !== label(entity) && element("small", "", element("span", "", shownId(entity)));
   const name = element("bdi", "", label(entity));
   const text = element("span", "who", name, id, remark && element("span", "badge", remark));
   text.title = shownId(entity);
@@ -160,6 +165,8 @@ function drawPair(pair, choice) {
   byId("left-out").textContent = pair.leftOut
     ? `${pair.leftOut.toLocaleString("en")} more not shown.`
     : pair.rows.length ? "" : "Nothing is known of these two but their ids.";
+  byId("likenesses").hidden = !pair.likenesses.length;
+  byId("likenesses").tBodies[0].replaceChildren(...pair.likenesses.map(likenessRow));
   fillList("runners-up", pair.runnersUp.map((rival, index) => runnerUpButton(rival, index, choice)));
   fillList("suitors", pair.suitors.map((rival) => element("div", "rival", ...rivalParts(rival))));
 }

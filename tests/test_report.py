@@ -1,0 +1,242 @@
+"""What report.html says and how large it is. test_report_browser.py uses it in a browser."""
+
+import html
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from helpers import EXAMPLE, graph_of, links_of, plain
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dist_ea
+from dist_ea.explanation.parts import Entity, Explanation, Fact, Likeness, Rival, Row
+from dist_ea.graph import Problem
+from dist_ea.matching.alignment import ScoredPairs
+from dist_ea.matching.decision import decide
+from dist_ea.matching.schema import COLUMNS
+from dist_ea.report import thresholds, write_report
+from dist_ea.report.text import without_credentials
+
+NO_LINKS = np.zeros((0, 2), dtype=np.int64)
+RECORD = {
+    "versions": {"python": "3.11"},
+    "inputs": {"source": "data/left.nt", "target": "data/right.nt"},
+    "stages": {"read": {"seconds": 0.5, "peak_memory_mb": 100}},
+}
+
+
+def scored(rows):
+    sources, targets, confidences = np.array(rows).reshape(-1, 3).T
+    return ScoredPairs.sorted(sources.astype(int), targets.astype(int), confidences.astype("f4"))
+
+
+def problem_of(sources, targets, seeds=(), decisions=()):
+    """Entities are numbered in the order of their ids."""
+    decisions = np.array(decisions, dtype=np.int64).reshape(-1, 3)
+    seeds = np.array([*seeds, *decisions[decisions[:, 2] == 1, :2]], dtype=np.int64).reshape(-1, 2)
+    graphs = (graph_of(listed=ids) for ids in (sources, targets))
+    return Problem(*graphs, seeds, NO_LINKS, decisions=decisions)
+
+
+def pair_of(source, target, runners_up=(), text=None):
+    text = text or f"about {source}"
+    fact = Fact(text, text, "value")
+    rows = [Row(fact, fact, "for", text), Row(fact, replace(fact, kind="incoming"), "against", "")]
+    rivals = [Rival(Entity(rival, text), 0.2, False) for rival in runners_up]
+    entities = Entity(source, text), Entity(target, None)
+    likenesses = [Likeness("words", 0.5, None)]
+    return Explanation(*entities, 0.5, "link", rows, 0, rivals, rivals, likenesses)
+
+
+def written(folder, weighed=(), settings=None, **changes):
+    settings, weighed = settings or plain(), scored(weighed)
+    parts = {
+        "problem": problem_of(list("abcd"), list("wxyz")),
+        "alignment": decide(weighed, settings.threshold, settings.many),
+        "weighed": weighed,
+        "schema": COLUMNS.empty_table(),
+        "queue": [],
+        "record": RECORD,
+    }
+    write_report(folder / "report.html", settings=settings, **parts | changes)
+    return folder / "report.html"
+
+
+def text_of(page):
+    content = re.sub(r"(?s)<(style|script)\b.*?</\1>", "", page.read_text(encoding="utf-8"))
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", content)).split())
+
+
+def queue_in(page):
+    return json.loads(re.search(r'id="queue">(.*?)</script>', page.read_text(encoding="utf-8"))[1])
+
+
+def links_by_threshold(page):
+    rows = re.findall(r"--threshold (-?[\d.]+) (?:this run )?([\d,]+)", text_of(page))
+    return {float(threshold): int(links.replace(",", "")) for threshold, links in rows}
+
+
+def test_the_summary_sets_known_links_apart(tmp_path):
+    problem = problem_of(list("abcd"), list("vwxyz"), seeds=[(0, 0)])
+    weighed = [(0, 0, 1), (1, 1, 0.9), (2, 1, 0.8), (2, 2, 0.6), (3, 3, 0.3)]
+    text = text_of(written(tmp_path, weighed, plain(random_seed=7), problem=problem))
+    for expected in (
+        "left.nt and right.nt",
+        "Links 3 2 found, 1 known before",
+        "Expected precision 75.0%",
+        "Source linked 75.0% 3 of 4",
+        "Target linked 60.0% 3 of 5",
+        "--threshold 0.3 3 60.0% 1 --threshold 0.4 2 75.0%",
+        "Links found, 0.90 to 0.95: 1",
+        "Best candidates of unlinked sources, 0.30 to 0.35: 1",
+        "read 0.5 s 100 MB",
+        "defaults random_seed 7 encoder.name none runtime.device cpu python",
+    ):
+        assert expected in text
+
+
+# Confidences lie on thresholds and within a tie of them, where the order of choosing matters.
+@given(
+    st.dictionaries(
+        st.tuples(st.integers(1, 3), st.integers(1, 3)),
+        st.tuples(st.sampled_from([0.1, 0.5, 0.55, 0.9]), st.sampled_from([-1e-6, 0, 1.5e-6, 0.2])),
+    ),
+    st.booleans(),
+    st.sampled_from([None, 0.0, 0.55]),
+)
+def test_each_threshold_shows_what_the_decision_would_give(pairs, many, threshold):
+    rows = [(*ends, min(sum(parts), 0.999)) for ends, parts in pairs.items()]
+    weighed, settings = scored([(0, 0, 1), *rows]), plain(many=many, threshold=threshold)
+    for outcome in thresholds.by_probability(weighed, np.array([[0, 0]]), settings):
+        confidences = decide(weighed, outcome.threshold, many).links.confidences[1:]
+        assert outcome.links == len(confidences)
+        assert outcome.precision == (pytest.approx(confidences.mean()) if outcome.links else None)
+
+
+def test_a_tie_across_a_threshold_is_a_link_above_it_and_prints_nothing(tmp_path, capsys):
+    counts = links_by_threshold(written(tmp_path, [(0, 0, 0.5), (0, 1, 0.499999)]))
+    assert [counts[threshold] for threshold in (0.4, 0.5, 0.6)] == [0, 1, 0]
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("match", ["collective", "nearest"])
+def test_the_threshold_table_gives_the_link_counts_of_real_runs(tmp_path, encoder, match):
+    dist_ea.generate(entities=150, out=tmp_path)
+    seeds = (tmp_path / "seeds.tsv").read_text(encoding="utf-8").splitlines()[:4]
+    (tmp_path / "few.tsv").write_text("\n".join(seeds), encoding="utf-8")
+
+    def run(threshold):
+        settings = plain(match=match, threshold=threshold)
+        if match == "nearest":
+            settings = plain(match=match, threshold=threshold, **{"encoder.name": encoder})
+        graphs = (tmp_path / "source.nt", tmp_path / "target.nt")
+        dist_ea.align(*graphs, out=tmp_path / "run", seeds=tmp_path / "few.tsv", settings=settings)
+        return len(links_of(tmp_path / "run"))
+
+    links = run(None)
+    page = tmp_path / "run/report.html"
+    known = int(re.search(r"(\d+) known before", text_of(page))[1])
+    assert f"Links {links} " in text_of(page)
+    assert ("Expected wrong" in text_of(page)) == (match == "collective")
+    promised = links_by_threshold(page)
+    assert promised[0.1] > promised[0.99]
+    for threshold in (0.1, 0.9, 0.99):
+        assert run(threshold) == promised[threshold] + known
+
+
+def test_cosines_give_no_precision_and_no_counts_below_the_runs_threshold(tmp_path):
+    settings, links = plain(match="nearest", threshold=0.75), scored([(0, 0, 0.8), (1, 1, -0.2)])
+    page = tmp_path / "report.html"
+    parts = {"alignment": decide(links, 0.75, False), "weighed": None, "schema": None, "queue": []}
+    write_report(page, problem=problem_of("ab", "xy"), settings=settings, record=RECORD, **parts)
+    assert links_by_threshold(page) == {0.75: 1, 0.8: 1, 0.9: 0, 0.95: 0, 0.99: 0}
+    assert "Expected precision No estimate" in text_of(page)
+    assert "Only the collective matcher aligns the schemas" in text_of(page)
+
+
+@pytest.mark.parametrize("seeds", [[], [(0, 0)]])
+def test_a_run_that_found_nothing_says_so(tmp_path, seeds):
+    problem = problem_of(["a"], ["x"], seeds)
+    text = text_of(written(tmp_path, [(*seed, 1) for seed in seeds], problem=problem))
+    for expected in ("no links were found", "Nothing to review", "Nothing to plot", "No mapping"):
+        assert expected in text
+    assert "Training" not in text
+
+
+def test_a_trained_model_has_its_curve(tmp_path):
+    settings = plain(model="roadea", **{"roadea.width": 16, "training.max_epochs": 2})
+    graphs = (EXAMPLE / "source.nt", EXAMPLE / "target.nt")
+    dist_ea.align(*graphs, out=tmp_path, seeds=EXAMPLE / "seeds.tsv", settings=settings)
+    train = json.loads((tmp_path / "run.json").read_text())["stages"]["train"]
+    page = tmp_path / "report.html"
+    assert f"mean reciprocal rank {train['best']['mrr']:.3f}" in text_of(page)
+    curve = re.search(r'(?s)id="training".*?points="([^"]*)"', page.read_text(encoding="utf-8"))[1]
+    heights = [float(point.split(",")[1]) / 100 for point in curve.split()]
+    assert heights == pytest.approx([check["mrr"] for check in train["checks"]], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("place", "shown"),
+    [
+        ("s3://key:se/cr@et@bucket/graph.nt", "s3://bucket/graph.nt"),
+        ("https://example.org/graph.nt?token=secret", "https://example.org/graph.nt?…"),
+        ("https://user:se?cret@example.org/graph.nt", "https://…"),
+        ("data/who@where?.nt", "data/who@where?.nt"),
+    ],
+)
+def test_credentials_stay_out(tmp_path, place, shown):
+    assert without_credentials(place) == shown
+    record = RECORD | {"inputs": {"source": place, "decisions": [place]}}
+    page = written(tmp_path, settings=plain(**{"encoder.cache": place}), record=record)
+    assert text_of(page).count(f" {shown} ") >= 3
+    assert not re.search("key:|user:|cr@et|cret", page.read_text(encoding="utf-8"))
+
+
+def test_a_cut_keeps_the_evidence_against(tmp_path):
+    pair = pair_of("a", "x")
+    queue = [replace(pair, rows=[pair.rows[0]] * 99 + [pair.rows[1]], rows_left_out=5)]
+    [shown] = queue_in(written(tmp_path, queue=queue))["pairs"]
+    assert shown["rows"][-1][0] == "against"
+    assert len(shown["rows"]) + shown["leftOut"] == 105
+
+
+@pytest.mark.parametrize(("letter", "id_length"), [("<", 10), ('"', 3000), ("\U0001f600", 300)])
+def test_the_page_stays_under_five_megabytes(tmp_path, letter, id_length):
+    text, ids = letter * 5000, [f"{number:04}{letter * id_length}" for number in range(2000)]
+    pair = pair_of(ids[0], ids[0], ids[:8], text)
+    queue = [replace(pair, source=Entity(name, text), rows=pair.rows * 10) for name in ids]
+    decisions = [(number, 0, 0) for number in range(1_400_000 // 8 // id_length)][:2000]
+    checks = [{"step": step, "mrr": step / 1e5, "hits_at_1": 0.5} for step in range(100_000)]
+    stage = RECORD["stages"]["read"] | {"checks": checks, "best": checks[7], "validation_links": 9}
+    row = {"kind": "inverse relation", "source": text, "target": text, "agreement": 1, "support": 9}
+    page = written(
+        tmp_path,
+        [(0, 0, 0.9)],
+        plain(name_attributes=[text] * 99, **{"encoder.name": text, "source.id_column": text}),
+        problem=problem_of(ids, ids, decisions=decisions),
+        schema=pa.Table.from_pylist([row] * 1000, COLUMNS),
+        queue=queue,
+        record={
+            "versions": {},
+            "inputs": {"source": text, "target": text, "decisions": [text] * 1000},
+            "stages": {"train": stage, "translate": stage},
+        },
+    )
+    assert 4_000_000 < page.stat().st_size < 5_000_000
+    data = queue_in(page)
+    shown = [pair["source"]["id"] for pair in data["pairs"]]
+    assert shown == ids[: len(shown)]
+    assert len(data["earlier"]) == len(decisions)
+    assert (len(shown) == 2000) == (id_length == 10)
+    assert ("did not fit within the page's size limit" in text_of(page)) == (len(shown) < 2000)
+    assert "holds all 1,000" in text_of(page)
+
+
+def test_one_monstrous_id_crowds_out_no_other_pair(tmp_path):
+    page = written(tmp_path, queue=[pair_of("a" * 4_000_000, "x"), pair_of("b", "y")])
+    assert [pair["source"]["id"] for pair in queue_in(page)["pairs"]] == ["b"]
+    assert "1 pair of the queue did not fit" in text_of(page)

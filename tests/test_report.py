@@ -99,6 +99,14 @@ def test_the_summary_sets_known_links_apart(tmp_path):
         assert expected in text
 
 
+def test_the_share_linked_is_of_the_chosen_classes(tmp_path):
+    source = graph_of(facts=[("a", "type", "city"), ("b", "type", "city"), ("c", "type", "sea")])
+    problem = Problem(source, graph_of(listed=list("xyz")), np.array([[2, 2]]), NO_LINKS)
+    settings = plain(**{"source.classes": ["city"]})
+    text = text_of(written(tmp_path, [(0, 0, 0.9), (2, 2, 1)], settings, problem=problem))
+    assert "50.0% 1 of 2 in the chosen classes Target linked 66.7% 2 of 3 entities" in text
+
+
 # Confidences lie on thresholds and within a tie of them, where the order of choosing matters.
 @given(
     st.dictionaries(
@@ -204,7 +212,7 @@ def test_a_cut_keeps_the_evidence_against(tmp_path):
     assert len(shown["rows"]) + shown["leftOut"] == 105
 
 
-@pytest.mark.parametrize(("letter", "id_length"), [("<", 10), ('"', 3000), ("\U0001f600", 300)])
+@pytest.mark.parametrize(("letter", "id_length"), [("\U0001f600", 10), ("<", 300), ('"', 3000)])
 def test_the_page_stays_under_five_megabytes(tmp_path, letter, id_length):
     text, ids = letter * 5000, [f"{number:04}{letter * id_length}" for number in range(2000)]
     pair = pair_of(ids[0], ids[0], ids[:8], text)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dist_ea.classes import chosen_entities
 from dist_ea.config import Settings
-from dist_ea.graph import Graph
-from dist_ea.matching.alignment import Alignment
+from dist_ea.graph import Graph, Problem
+from dist_ea.matching.alignment import Alignment, ScoredPairs
 from dist_ea.report.text import clipped, local_name, without_credentials
 
 _MOST_SCHEMA_ROWS, _MOST_INPUTS = 200, 20
@@ -22,16 +23,29 @@ class Side:
     name: str
     graph: Graph
     linked: int
-
-    @classmethod
-    def of(cls, place: object, fallback: str, graph: Graph, linked: np.ndarray) -> "Side":
-        name = _place(place).rstrip("/").rpartition("/")[2] if isinstance(place, str) else ""
-        count = int(np.count_nonzero(np.bincount(linked)))
-        return cls(clipped(name, _LONGEST_NAME) or fallback, graph, count)
+    offered: int  # the entities that may be linked
+    is_limited: bool  # to some classes
 
     @property
     def share(self) -> float:
-        return self.linked / max(self.graph.linkable, 1)
+        return self.linked / max(self.offered, 1)
+
+
+def sides(
+    problem: Problem, links: ScoredPairs, settings: Settings, inputs: dict[str, Any]
+) -> dict[str, Side]:
+    def side(role: str, graph: Graph, ends: np.ndarray, chosen: np.ndarray | None) -> Side:
+        name = _place(inputs.get(role, role)).rstrip("/").rpartition("/")[2] or role
+        is_linked = np.bincount(ends, minlength=len(graph.entities)) > 0
+        is_linked = is_linked[: graph.linkable] if chosen is None else is_linked[chosen]
+        linked = int(is_linked.sum())
+        return Side(clipped(name, _LONGEST_NAME), graph, linked, len(is_linked), chosen is not None)
+
+    sources, targets = chosen_entities(problem, settings)
+    return {
+        "source": side("source", problem.source, links.sources, sources),
+        "target": side("target", problem.target, links.targets, targets),
+    }
 
 
 def best_of_unlinked(alignment: Alignment) -> np.ndarray:

@@ -27,4 +27,5 @@ def without_credentials(place: str) -> str:
 
 def local_name(predicate: str) -> str:
     """An IRI's last part, for each step of a path."""
-    return re.sub(r"\bhttps?://\S*[/#](?=[^\s/#])", "", predicate)
+    path = re.sub(r" (?=\^?https?://)", " / ", predicate)
+    return re.sub(r"\bhttps?://\S*[/#](?=[^\s/#])", "", path)

@@ -36,11 +36,10 @@ def write_report(
     record: dict[str, Any],
 ) -> None:
     """`record` is what `run.json` holds. Without `weighed`, the confidences are cosines."""
-    inputs, stages, links = record["inputs"], record["stages"], alignment.links
+    inputs, stages = record["inputs"], record["stages"]
     page = _template().render(
         **_confidences(alignment, weighed, problem, settings),
-        source=summary.Side.of(inputs.get("source"), "Source", problem.source, links.sources),
-        target=summary.Side.of(inputs.get("target"), "Target", problem.target, links.targets),
+        **summary.sides(problem, alignment.links, settings, inputs),
         review=review_of(queue, problem, settings.many, MOST_BYTES - _MOST_BYTES_OF_THE_REST),
         schema=None if schema is None else summary.schema_rows(schema),
         schema_size=0 if schema is None else len(schema),

@@ -103,37 +103,52 @@ const VERDICTS = {
 };
 const verdictOf = (choice) => (typeof choice === "number" ? "picked" : (choice ?? "open"));
 
-function factCell(fact) {
+/** With the words that the other text has too in bold, so that the differences show. */
+function compared(text, other) {
+  const wordsAndGaps = (whole) => whole.split(/([\p{L}\p{M}\p{N}]+)/u);
+  const shared = new Set(wordsAndGaps(other.toLowerCase()));
+  return wordsAndGaps(text).map((part, index) =>
+    index % 2 && shared.has(part.toLowerCase()) ? element("mark", "", part) : part,
+  );
+}
+
+function factCell(fact, counterpart) {
   if (!fact) return element("td", "absent", "–");
   const [predicate, text, kind] = fact;
   const arrow = { outgoing: " →", incoming: " ←" }[kind];
   const heading = element("span", "predicate", element("bdi", "", predicate), arrow);
   if (kind) heading.title = `An ${kind} edge`;
-  return element("td", "", heading, element("bdi", "", text));
+  return element("td", "", heading, element("bdi", "", ...compared(text, counterpart?.[1] ?? "")));
 }
 
 function factRow([stance, source, target, reason]) {
   const weight = STANCES[stance] && element("strong", "", STANCES[stance]);
   const cell = element("td", "stance", weight, reason && element("span", "", reason));
-  return element("tr", stance, factCell(source), factCell(target), cell);
+  return element("tr", stance, factCell(source, target), factCell(target, source), cell);
 }
 
-function likenessRow([measure, ...values]) {
-  const cells = values.map((value) => element("td", "numeric", value?.toFixed(2) ?? "–"));
-  return element("tr", "", element("th", "", measure), ...cells);
+function gauge(value) {
+  if (value === null) return element("td", "absent", "–");
+  const filled = element("span");
+  filled.style.width = `${100 * Math.max(value, 0)}%`;
+  return element("td", "gauge", value.toFixed(2), element("span", "bar", filled));
 }
 
-function rivalParts([entity, confidence, isLinked]) {
-  const remark = (entity.taken && "has a known partner") || (isLinked && "linked in this run");
-  const id = shownId(entity) !== label(entity) && element("small", "", element("span", "", shownId(entity)));
+const likenessRow = ([measure, ...values]) =>
+  element("tr", "", element("th", "", measure), ...values.map(gauge));
+
+function rivalParts([entity, confidence, isLinked], side) {
+  const remark = (entity.taken && "has a known partner") || (isLinked && `linked to this ${side}`);
+  const id = entity.name && element("small", "", element("span", "", shownId(entity)));
   const name = element("bdi", "", label(entity));
   const text = element("span", "who", name, id, remark && element("span", "badge", remark));
-  text.title = shownId(entity);
+  text.title = [entity.name, shownId(entity)].filter(Boolean).join("\n");
   return [text, element("span", "numeric", score(confidence))];
 }
 
 function runnerUpButton(rival, index, choice) {
-  const button = element("button", "rival", element("kbd", "", `${index + 1}`), ...rivalParts(rival));
+  const number = element("kbd", "", `${index + 1}`);
+  const button = element("button", "rival", number, ...rivalParts(rival, "source"));
   button.setAttribute("aria-pressed", choice === index);
   button.setAttribute("aria-disabled", Boolean(rival[0].taken));
   button.onclick = () => decide(index);
@@ -168,7 +183,8 @@ function drawPair(pair, choice) {
   byId("likenesses").hidden = !pair.likenesses.length;
   byId("likenesses").tBodies[0].replaceChildren(...pair.likenesses.map(likenessRow));
   fillList("runners-up", pair.runnersUp.map((rival, index) => runnerUpButton(rival, index, choice)));
-  fillList("suitors", pair.suitors.map((rival) => element("div", "rival", ...rivalParts(rival))));
+  const suitor = (rival) => element("div", "rival", ...rivalParts(rival, "target"));
+  fillList("suitors", pair.suitors.map(suitor));
 }
 
 const entries = pairs.map((pair, place) => {

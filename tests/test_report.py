@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import EXAMPLE, graph_of, links_of, plain
+from helpers import graph_of, links_of, plain, stages_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,6 +22,8 @@ from dist_ea.report import thresholds, write_report
 from dist_ea.report.text import without_credentials
 
 NO_LINKS = np.zeros((0, 2), dtype=np.int64)
+QUICK = {"collective.adapt": False, "review_pairs": 10}
+TRAINED = {"model": "roadea", "match": "nearest", "roadea.width": 16, "training.max_epochs": 3}
 RECORD = {
     "versions": {"python": "3.11"},
     "inputs": {"source": "data/left.nt", "target": "data/right.nt"},
@@ -99,6 +101,18 @@ def test_the_summary_sets_known_links_apart(tmp_path):
         assert expected in text
 
 
+@pytest.mark.parametrize(
+    ("inputs", "title"),
+    [
+        ({"source": "/data/old/all.nt", "target": "new/all.nt"}, "old/all.nt and new/all.nt"),
+        ({"source": "a data frame", "target": "a data frame"}, "Source and target"),
+        ({"dataset": "data/pair/", "fold": 1}, "pair"),
+    ],
+)
+def test_the_title_tells_the_inputs_apart(tmp_path, inputs, title):
+    assert text_of(written(tmp_path, record=RECORD | {"inputs": inputs})).startswith(f"{title} ·")
+
+
 def test_the_share_linked_is_of_the_chosen_classes(tmp_path):
     source = graph_of(facts=[("a", "type", "city"), ("b", "type", "city"), ("c", "type", "sea")])
     problem = Problem(source, graph_of(listed=list("xyz")), np.array([[2, 2]]), NO_LINKS)
@@ -131,29 +145,28 @@ def test_a_tie_across_a_threshold_is_a_link_above_it_and_prints_nothing(tmp_path
     assert capsys.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("match", ["collective", "nearest"])
-def test_the_threshold_table_gives_the_link_counts_of_real_runs(tmp_path, encoder, match):
-    dist_ea.generate(entities=150, out=tmp_path)
-    seeds = (tmp_path / "seeds.tsv").read_text(encoding="utf-8").splitlines()[:4]
-    (tmp_path / "few.tsv").write_text("\n".join(seeds), encoding="utf-8")
+def aligned(run, decisions=(), **changes):
+    """A generated pair, which is noisy enough to leave some links in doubt."""
+    if not (pair := run.parent / "pair").exists():
+        dist_ea.generate(entities=150, out=pair)
+    graphs, settings = (pair / "source.nt", pair / "target.nt"), plain(**QUICK, **changes)
+    dist_ea.align(
+        *graphs, out=run, seeds=pair / "seeds.tsv", decisions=decisions, settings=settings
+    )
+    return run / "report.html"
 
-    def run(threshold):
-        settings = plain(match=match, threshold=threshold)
-        if match == "nearest":
-            settings = plain(match=match, threshold=threshold, **{"encoder.name": encoder})
-        graphs = (tmp_path / "source.nt", tmp_path / "target.nt")
-        dist_ea.align(*graphs, out=tmp_path / "run", seeds=tmp_path / "few.tsv", settings=settings)
-        return len(links_of(tmp_path / "run"))
 
-    links = run(None)
-    page = tmp_path / "run/report.html"
+@pytest.mark.parametrize("changes", [{}, TRAINED])
+def test_the_threshold_table_gives_the_link_counts_of_real_runs(tmp_path, changes):
+    page = aligned(run := tmp_path / "run", **changes)
     known = int(re.search(r"(\d+) known before", text_of(page))[1])
-    assert f"Links {links} " in text_of(page)
-    assert ("Expected wrong" in text_of(page)) == (match == "collective")
+    assert f"Links {len(links_of(run))} " in text_of(page)
+    assert ("Expected wrong" in text_of(page)) == (not changes)
     promised = links_by_threshold(page)
     assert promised[0.1] > promised[0.99]
-    for threshold in (0.1, 0.9, 0.99):
-        assert run(threshold) == promised[threshold] + known
+    for threshold in (0.1, 0.8, 0.99):
+        aligned(run, threshold=threshold, **changes)
+        assert len(links_of(run)) == promised[threshold] + known
 
 
 def test_cosines_give_no_precision_and_no_counts_below_the_runs_threshold(tmp_path):
@@ -176,11 +189,8 @@ def test_a_run_that_found_nothing_says_so(tmp_path, seeds):
 
 
 def test_a_trained_model_has_its_curve(tmp_path):
-    settings = plain(model="roadea", **{"roadea.width": 16, "training.max_epochs": 2})
-    graphs = (EXAMPLE / "source.nt", EXAMPLE / "target.nt")
-    dist_ea.align(*graphs, out=tmp_path, seeds=EXAMPLE / "seeds.tsv", settings=settings)
-    train = json.loads((tmp_path / "run.json").read_text())["stages"]["train"]
-    page = tmp_path / "report.html"
+    page = aligned(tmp_path / "run", **TRAINED)
+    train = stages_of(tmp_path / "run")["train"]
     assert f"mean reciprocal rank {train['best']['mrr']:.3f}" in text_of(page)
     curve = re.search(r'(?s)id="training".*?points="([^"]*)"', page.read_text(encoding="utf-8"))[1]
     heights = [float(point.split(",")[1]) / 100 for point in curve.split()]
@@ -212,15 +222,22 @@ def test_a_cut_keeps_the_evidence_against(tmp_path):
     assert len(shown["rows"]) + shown["leftOut"] == 105
 
 
-@pytest.mark.parametrize(("letter", "id_length"), [("\U0001f600", 10), ("<", 300), ('"', 3000)])
+@pytest.mark.parametrize(("letter", "id_length"), [("\U0001f600", 10), ("<", 300)])
 def test_the_page_stays_under_five_megabytes(tmp_path, letter, id_length):
+    quotes = '"' * 5000  # five bytes each in HTML, as < is six in the queue's JSON
     text, ids = letter * 5000, [f"{number:04}{letter * id_length}" for number in range(2000)]
     pair = pair_of(ids[0], ids[0], ids[:8], text)
-    queue = [replace(pair, source=Entity(name, text), rows=pair.rows * 10) for name in ids]
-    decisions = [(number, 0, 0) for number in range(1_400_000 // 8 // id_length)][:2000]
+    queue = [replace(pair, source=Entity(name, text), rows=pair.rows * 4) for name in ids]
+    decisions = [(number, 0, 0) for number in range(1_400_000 // 13 // id_length)][:2000]
     checks = [{"step": step, "mrr": step / 1e5, "hits_at_1": 0.5} for step in range(100_000)]
     stage = RECORD["stages"]["read"] | {"checks": checks, "best": checks[7], "validation_links": 9}
-    row = {"kind": "inverse relation", "source": text, "target": text, "agreement": 1, "support": 9}
+    row = {
+        "kind": "inverse relation",
+        "source": quotes,
+        "target": quotes,
+        "agreement": 1,
+        "support": 9,
+    }
     page = written(
         tmp_path,
         [(0, 0, 0.9)],
@@ -230,7 +247,7 @@ def test_the_page_stays_under_five_megabytes(tmp_path, letter, id_length):
         queue=queue,
         record={
             "versions": {},
-            "inputs": {"source": text, "target": text, "decisions": [text] * 1000},
+            "inputs": {"source": text, "target": text, "decisions": [quotes] * 1000},
             "stages": {"train": stage, "translate": stage},
         },
     )

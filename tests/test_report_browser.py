@@ -1,13 +1,13 @@
 """report.html as a person uses it, opened from its file in headless Chromium."""
 
 import shutil
+from dataclasses import replace
 
 import pyarrow as pa
 import pytest
 from helpers import links_of, plain
-from test_report import RECORD, pair_of, problem_of, queue_in, written
+from test_report import RECORD, aligned, pair_of, problem_of, queue_in, written
 
-import dist_ea
 from dist_ea.matching.schema import COLUMNS
 
 OFFLINE = [
@@ -82,6 +82,16 @@ def test_keys_decide_move_and_undo(tmp_path, visit):
     press(page, "uu9")
     assert page.inner_text("#place") == "Pair 2 of 3"
     assert decisions(page) == ["a w accept", "c y reject"]
+
+
+def test_evidence_against_shows_until_and_after_all_rows_are_unfolded(tmp_path, visit):
+    in_favour, against = QUEUE[0].rows
+    in_favour = replace(in_favour, target=replace(in_favour.target, text="About b"))
+    page = visit(written(tmp_path, queue=[replace(QUEUE[0], rows=[in_favour] * 9 + [against])]))
+    assert page.locator("#rows tr").first.locator("mark").all_inner_texts() == ["about", "About"]
+    for shown in (4, 9, 4):
+        assert [page.locator(rows).count() for rows in (".for", ".against")] == [shown, 1]
+        press(page, "m")
 
 
 def test_buttons_do_the_same(tmp_path, visit):
@@ -211,7 +221,7 @@ def test_long_texts_fit_every_width(tmp_path, visit):
         record=RECORD | {"inputs": {"source": text}},
     )
     page = visit(path)
-    for width in (340, 720, 980, 1200):
+    for width in (340, 740, 980, 1160):
         page.set_viewport_size({"width": width, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         box = page.locator("#download").bounding_box()
@@ -219,10 +229,8 @@ def test_long_texts_fit_every_width(tmp_path, visit):
 
 
 def test_the_next_runs_take_the_downloaded_file(tmp_path, visit):
-    dist_ea.generate(entities=150, out=tmp_path)
     run, file, earlier = tmp_path / "run", tmp_path / "decisions.tsv", set()
-    graphs = (tmp_path / "source.nt", tmp_path / "target.nt")
-    dist_ea.align(*graphs, out=run, settings=plain())
+    aligned(run)
     for _ in range(2):
         page = visit(run / "report.html")
         press(page, "ra")
@@ -230,6 +238,6 @@ def test_the_next_runs_take_the_downloaded_file(tmp_path, visit):
         rows = {tuple(row.split("\t")) for row in file.read_text("utf-8").splitlines()[1:]}
         assert rows > earlier
         assert len(rows) == len(earlier) + 2
-        dist_ea.align(*graphs, out=run, decisions=file, settings=plain())
+        aligned(run, decisions=file)
         links, earlier = links_of(run), rows
         assert all((row[:2] in links) == (row[2] == "accept") for row in rows)

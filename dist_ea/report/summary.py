@@ -20,7 +20,6 @@ _LONGEST_PLACE, _LONGEST_PREDICATE, _LONGEST_NAME = 300, 120, 60
 
 @dataclass(frozen=True)
 class Side:
-    name: str
     graph: Graph
     linked: int
     offered: int  # the entities that may be linked
@@ -31,20 +30,26 @@ class Side:
         return self.linked / max(self.offered, 1)
 
 
-def sides(
-    problem: Problem, links: ScoredPairs, settings: Settings, inputs: dict[str, Any]
-) -> dict[str, Side]:
-    def side(role: str, graph: Graph, ends: np.ndarray, chosen: np.ndarray | None) -> Side:
-        name = _place(inputs.get(role, role)).rstrip("/").rpartition("/")[2] or role
+def title_names(inputs: dict[str, Any]) -> list[str]:
+    """The files' names, with their folders' where they are the same."""
+    places = [_place(inputs[role]) for role in ("source", "target", "dataset") if role in inputs]
+    for depth in (1, 2):
+        names = ["/".join(place.rstrip("/").split("/")[-depth:]) for place in places]
+        if len(set(names)) == len(names):
+            return [clipped(name, _LONGEST_NAME) for name in names]
+    return ["Source", "target"]
+
+
+def sides(problem: Problem, links: ScoredPairs, settings: Settings) -> dict[str, Side]:
+    def side(graph: Graph, ends: np.ndarray, chosen: np.ndarray | None) -> Side:
         is_linked = np.bincount(ends, minlength=len(graph.entities)) > 0
         is_linked = is_linked[: graph.linkable] if chosen is None else is_linked[chosen]
-        linked = int(is_linked.sum())
-        return Side(clipped(name, _LONGEST_NAME), graph, linked, len(is_linked), chosen is not None)
+        return Side(graph, int(is_linked.sum()), len(is_linked), chosen is not None)
 
     sources, targets = chosen_entities(problem, settings)
     return {
-        "source": side("source", problem.source, links.sources, sources),
-        "target": side("target", problem.target, links.targets, targets),
+        "source": side(problem.source, links.sources, sources),
+        "target": side(problem.target, links.targets, targets),
     }
 
 

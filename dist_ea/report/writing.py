@@ -39,7 +39,9 @@ def write_report(
     inputs, stages = record["inputs"], record["stages"]
     page = _template().render(
         **_confidences(alignment, weighed, problem, settings),
-        **summary.sides(problem, alignment.links, settings, inputs),
+        **summary.sides(problem, alignment.links, settings),
+        names=summary.title_names(inputs),
+        is_benchmark="dataset" in inputs,
         review=review_of(queue, problem, settings.many, MOST_BYTES - _MOST_BYTES_OF_THE_REST),
         schema=None if schema is None else summary.schema_rows(schema),
         schema_size=0 if schema is None else len(schema),

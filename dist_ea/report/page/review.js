@@ -1,6 +1,7 @@
 const { key, many, earlier, pairs } = JSON.parse(document.getElementById("queue").textContent);
 const STORAGE_KEY = `dist-ea review ${key}`;
 const LONGEST_SHOWN_ID = 300;
+const ROWS_OF_A_STANCE = 4;
 
 // ---- Decisions. A choice is "accept", "reject", or the index of the runner-up that was picked.
 
@@ -123,7 +124,7 @@ function factCell(fact, counterpart) {
 
 function factRow([stance, source, target, reason]) {
   const weight = STANCES[stance] && element("strong", "", STANCES[stance]);
-  const cell = element("td", "stance", weight, reason && element("span", "", reason));
+  const cell = element("td", "stance", weight, reason && element("span", "", ` ${reason}`));
   return element("tr", stance, factCell(source, target), factCell(target, source), cell);
 }
 
@@ -160,6 +161,23 @@ function fillList(id, items) {
   byId(id).replaceChildren(...shown.map((item) => element("li", "", item)));
 }
 
+let isUnfolded = false;
+
+/** Folded, so that a long list for a pair does not push what is against it off the screen. */
+function drawFacts({ rows, leftOut }) {
+  const groups = ["for", "against", "neutral"].map((stance) => rows.filter((row) => row[0] === stance));
+  const firstRows = groups.flatMap((group) => group.slice(0, ROWS_OF_A_STANCE));
+  const folded = rows.length - firstRows.length;
+  byId("balance").textContent = `${groups[0].length} for, ${groups[1].length} against`;
+  byId("rows").replaceChildren(...(isUnfolded ? rows : firstRows).map(factRow));
+  byId("more").hidden = !folded;
+  byId("more").ariaExpanded = isUnfolded;
+  byId("more").firstChild.data = isUnfolded ? "Show fewer" : `Show ${folded} more`;
+  const rest = `${leftOut.toLocaleString("en")} further ${leftOut === 1 ? "fact is" : "facts are"}`;
+  byId("left-out").textContent = leftOut ? `${rest} not in this page.` : "";
+  byId("no-facts").hidden = rows.length + leftOut > 0;
+}
+
 function drawPair(pair, choice) {
   byId("place").textContent = `Pair ${state.place + 1} of ${pairs.length}`;
   byId("verdict").textContent = VERDICTS[verdictOf(choice)].join(" ").trim();
@@ -174,12 +192,7 @@ function drawPair(pair, choice) {
       element("small", "", id !== name && id),
     );
   }
-  const count = (stance) => pair.rows.filter((row) => row[0] === stance).length;
-  byId("balance").textContent = `${count("for")} for, ${count("against")} against`;
-  byId("rows").replaceChildren(...pair.rows.map(factRow));
-  byId("left-out").textContent = pair.leftOut
-    ? `${pair.leftOut.toLocaleString("en")} more not shown.`
-    : pair.rows.length ? "" : "Nothing is known of these two but their ids.";
+  drawFacts(pair);
   byId("likenesses").hidden = !pair.likenesses.length;
   byId("likenesses").tBodies[0].replaceChildren(...pair.likenesses.map(likenessRow));
   fillList("runners-up", pair.runnersUp.map((rival, index) => runnerUpButton(rival, index, choice)));
@@ -258,7 +271,12 @@ function download() {
   Object.assign(element("a"), { href: URL.createObjectURL(file), download: name }).click();
   state.downloaded = signature();
   store();
-  draw(`Now run the same command again with --decisions ${name}`);
+  draw(byId("next").textContent);
+}
+
+function more() {
+  isUnfolded = !isUnfolded;
+  drawFacts(pairs[state.place]);
 }
 
 const ACTIONS = {
@@ -267,6 +285,7 @@ const ACTIONS = {
   skip: () => moveTo(state.place + 1),
   back: () => moveTo(state.place - 1),
   undo,
+  more,
   download,
 };
 const keys = new Map([["arrowright", ACTIONS.skip], ["arrowleft", ACTIONS.back]]);

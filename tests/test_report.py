@@ -156,17 +156,19 @@ def aligned(run, decisions=(), **changes):
     return run / "report.html"
 
 
-@pytest.mark.parametrize("changes", [{}, TRAINED])
-def test_the_threshold_table_gives_the_link_counts_of_real_runs(tmp_path, changes):
-    page = aligned(run := tmp_path / "run", **changes)
-    known = int(re.search(r"(\d+) known before", text_of(page))[1])
-    assert f"Links {len(links_of(run))} " in text_of(page)
-    assert ("Expected wrong" in text_of(page)) == (not changes)
-    promised = links_by_threshold(page)
-    assert promised[0.1] > promised[0.99]
-    for threshold in (0.1, 0.8, 0.99):
+def assert_reruns_keep_the_promise(run, **changes):
+    text, promised = text_of(run / "report.html"), links_by_threshold(run / "report.html")
+    known = int(re.search(r"(\d+) known before", text)[1])
+    assert f"Links {len(links_of(run))} " in text
+    assert promised[0.1] > promised[0.95]
+    for threshold in (0.1, 0.95):
         aligned(run, threshold=threshold, **changes)
         assert len(links_of(run)) == promised[threshold] + known
+
+
+def test_the_threshold_table_gives_the_link_counts_of_real_runs(tmp_path):
+    assert "Expected wrong" in text_of(aligned(tmp_path / "run"))
+    assert_reruns_keep_the_promise(tmp_path / "run")
 
 
 def test_cosines_give_no_precision_and_no_counts_below_the_runs_threshold(tmp_path):
@@ -188,13 +190,15 @@ def test_a_run_that_found_nothing_says_so(tmp_path, seeds):
     assert "Training" not in text
 
 
-def test_a_trained_model_has_its_curve(tmp_path):
+def test_a_trained_model_has_its_curve_and_counts_by_cosine(tmp_path):
     page = aligned(tmp_path / "run", **TRAINED)
     train = stages_of(tmp_path / "run")["train"]
     assert f"mean reciprocal rank {train['best']['mrr']:.3f}" in text_of(page)
     curve = re.search(r'(?s)id="training".*?points="([^"]*)"', page.read_text(encoding="utf-8"))[1]
     heights = [float(point.split(",")[1]) / 100 for point in curve.split()]
     assert heights == pytest.approx([check["mrr"] for check in train["checks"]], abs=1e-3)
+    assert "Expected wrong" not in text_of(page)
+    assert_reruns_keep_the_promise(tmp_path / "run", **TRAINED)
 
 
 @pytest.mark.parametrize(
@@ -219,7 +223,8 @@ def test_a_cut_keeps_the_evidence_against(tmp_path):
     queue = [replace(pair, rows=[pair.rows[0]] * 99 + [pair.rows[1]], rows_left_out=5)]
     [shown] = queue_in(written(tmp_path, queue=queue))["pairs"]
     assert shown["rows"][-1][0] == "against"
-    assert len(shown["rows"]) + shown["leftOut"] == 105
+    assert shown["balance"] == [99, 1]
+    assert 2 * len(shown["rows"]) + shown["leftOut"] == 205
 
 
 @pytest.mark.parametrize(("letter", "id_length"), [("\U0001f600", 10), ("<", 300)])

@@ -55,7 +55,6 @@ class Bar:
     start: float
     end: float
     count: int
-    tip: str
 
 
 @dataclass(frozen=True)
@@ -76,23 +75,18 @@ class Chart:
 
 
 def histogram(groups: dict[str, np.ndarray], measure: str, threshold: float | None) -> Chart | None:
-    """A bin that holds several groups shows them side by side."""
+    """The groups overlap and are not stacked, which a logarithmic scale would distort."""
     if not any(map(len, groups.values())):
         return None
     low = -1 if any((values < 0).any() for values in groups.values()) else 0
     edges = np.arange(low * _BINS_PER_UNIT, _BINS_PER_UNIT + 1) / _BINS_PER_UNIT
-    # In the confidences' own precision, as a threshold is compared with them.
-    counts = np.stack(
-        [np.histogram(values, edges.astype(values.dtype))[0] for values in groups.values()]
-    )
-    series = [Series(name) for name in groups]
-    for start, end, column in zip(edges, edges[1:], counts.T, strict=False):
-        present = np.flatnonzero(column)
-        cuts = np.linspace(start, end, len(present) + 1)
-        for group, left, right in zip(present, cuts, cuts[1:], strict=False):
-            tip = f"{series[group].name}, {start:.2f} to {end:.2f}: {column[group]:,}"
-            series[group].bars.append(Bar(left, right, int(column[group]), tip))
-    most = int(counts.max())
+    series = []
+    for name, values in groups.items():
+        # In the confidences' own precision, as a threshold is compared with them.
+        counts = np.histogram(values, edges.astype(values.dtype))[0]
+        bars = [Bar(edges[i], edges[i + 1], int(counts[i])) for i in np.flatnonzero(counts)]
+        series.append(Series(name, bars=bars))
+    most = max(bar.count for group in series for bar in group.bars)
     y = (Axis.logarithmic if most > _TALLEST_ON_A_LINEAR_SCALE else Axis.of_counts)("Pairs", most)
     x = Axis.linear(measure, low, 1, 0.1, "g")
     mark = threshold if threshold is not None and threshold >= low else None

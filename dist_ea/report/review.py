@@ -143,7 +143,8 @@ def _pair(pair: Explanation, taken: _Taken, detail: _Detail) -> dict[str, Any]:
             [row.stance, fact(row.source), fact(row.target), clipped(row.reason, 80)]
             for row in rows
         ],
-        "leftOut": int(pair.rows_left_out) + len(pair.rows) - len(rows),
+        "balance": [sum(row.stance == side for row in pair.rows) for side in ("for", "against")],
+        "leftOut": int(pair.rows_left_out) + _fact_count(pair.rows) - _fact_count(rows),
         "runnersUp": rivals(pair.runners_up, taken.targets),
         "suitors": rivals(pair.other_suitors, set()),
         "likenesses": [
@@ -161,6 +162,10 @@ def _most_telling(rows: list[Row], most: int) -> list[Row]:
         seen[row.stance] += 1
         turns.append((row.stance == "neutral", seen[row.stance], place))
     return [rows[place] for place in sorted(place for *_, place in sorted(turns)[:most])]
+
+
+def _fact_count(rows: list[Row]) -> int:
+    return sum(fact is not None for row in rows for fact in (row.source, row.target))
 
 
 def _rounded(confidence: float | None) -> float | None:

@@ -2,6 +2,7 @@ const { key, many, earlier, pairs } = JSON.parse(document.getElementById("queue"
 const STORAGE_KEY = `dist-ea review ${key}`;
 const LONGEST_SHOWN_ID = 300;
 const ROWS_OF_A_STANCE = 4;
+const FIRST_ROWS = 12;
 
 // ---- Decisions. A choice is "accept", "reject", or the index of the runner-up that was picked.
 
@@ -164,11 +165,12 @@ function fillList(id, items) {
 let isUnfolded = false;
 
 /** Folded, so that a long list for a pair does not push what is against it off the screen. */
-function drawFacts({ rows, leftOut }) {
-  const groups = ["for", "against", "neutral"].map((stance) => rows.filter((row) => row[0] === stance));
-  const firstRows = groups.flatMap((group) => group.slice(0, ROWS_OF_A_STANCE));
+function drawFacts({ rows, balance, leftOut }) {
+  const first = (stance, most) => rows.filter((row) => row[0] === stance).slice(0, most);
+  const firstRows = ["for", "against"].flatMap((stance) => first(stance, ROWS_OF_A_STANCE));
+  firstRows.push(...first("neutral", FIRST_ROWS - firstRows.length));
   const folded = rows.length - firstRows.length;
-  byId("balance").textContent = `${groups[0].length} for, ${groups[1].length} against`;
+  byId("balance").textContent = `${balance[0]} for, ${balance[1]} against`;
   byId("rows").replaceChildren(...(isUnfolded ? rows : firstRows).map(factRow));
   byId("more").hidden = !folded;
   byId("more").ariaExpanded = isUnfolded;

@@ -1,5 +1,6 @@
 """Knowledge graphs as columns of text, and as arrays of numbers."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -116,7 +117,7 @@ class Graph:
     # Row of `facts`, tag. Empty if no fact has a tag. Only `literals` looks at either.
     fact_tags: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), dtype=np.int32))
     is_table: bool = False  # then its ids and attributes are keys and headings, not IRIs
-    files: tuple[FileRecord, ...] = ()  # as just read; the run folder does not keep them
+    files: tuple[FileRecord, ...] = ()  # as just read; a graph loaded from a run folder has none
 
     @classmethod
     def from_triples(cls, triples: Triples) -> "Graph":
@@ -233,6 +234,13 @@ def positions(items: pa.Array, vocabulary: pa.Array) -> np.ndarray:
 
 def _positions(items: pa.Array, vocabulary: pa.Array) -> np.ndarray:
     return np.asarray(pc.index_in(items, value_set=vocabulary).fill_null(-1), dtype=np.int64)
+
+
+def rows_of(rows: np.ndarray, entity: int) -> slice:
+    """Where it stands in the first column, by which the rows are sorted."""
+    # `np.searchsorted` would first copy the whole column.
+    column = rows[:, 0]
+    return slice(bisect_left(column, entity), bisect_right(column, entity))
 
 
 def is_among(links: np.ndarray, others: np.ndarray) -> np.ndarray:

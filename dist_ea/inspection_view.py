@@ -1,6 +1,5 @@
 """A graph's summary for the terminal. Text from the data is never markup."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,6 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from dist_ea.formats.iris import local_name
 from dist_ea.graph import FileRecord
 from dist_ea.inspection import Count, Names, Predicate, Summary
 from dist_ea.terminal import printable
@@ -112,7 +112,7 @@ def _predicates(predicates: Sequence[Predicate], unit: str, rows: int, width: in
     lines = [("", unit, "coverage", "distinct", "example")]
     for name, one in zip(_short(predicates, rows), predicates, strict=False):
         coverage = "<1%" if one.coverage < 0.01 else f"{int(100 * one.coverage + 1e-9)}%"
-        example = _cut(_local(one.example) if unit == "edges" else one.example)
+        example = _cut(local_name(one.example) if unit == "edges" else one.example)
         lines.append((name, f"{one.triples:,}", coverage, f"{one.distinct:,}", example))
     cells = [[Text(printable(cell)) for cell in line] for line in lines]
     taken = sum(_GAP + max(line[column].cell_len for line in cells) for column in range(4))
@@ -136,15 +136,13 @@ def _table(*numbers: str) -> Table:
 
 def _short(items: Sequence[Count | Predicate], rows: int) -> list[str]:
     """The last part of each IRI, unless another has the same."""
-    uses = Counter(_local(item.name) for item in items)
+    uses = Counter(local_name(item.name) for item in items)
     return [
-        _cut(_local(item.name), _LONGEST_NAME) if uses[_local(item.name)] == 1 else item.name
+        _cut(local_name(item.name), _LONGEST_NAME)
+        if uses[local_name(item.name)] == 1
+        else item.name
         for item in items[:rows]
     ]
-
-
-def _local(name: str) -> str:
-    return re.split("[/#]", name.rstrip("/#"))[-1] if "://" in name else name
 
 
 def _cut(text: str, limit: int = _LONGEST_EXAMPLE) -> str:

@@ -13,13 +13,14 @@ from dist_ea.findings import Findings, within
 from dist_ea.formats import results
 from dist_ea.graph import Problem
 from dist_ea.matching.alignment import Alignment
-from dist_ea.matching.decision import decide
+from dist_ea.matching.decision import count_ties, decide
 from dist_ea.matching.nearest import match_nearest
 from dist_ea.matching.verdicts import Verdicts
 from dist_ea.report import write_report
 from dist_ea.retrieval.chosen import read_neighbours
 from dist_ea.review import review_queue
 from dist_ea.store import Neighbours
+from dist_ea.terminal import notice
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,10 @@ class Outcome:
         chosen = chosen_entities(problem, settings)
         if isinstance(found, Verdicts):
             verdicts, weighed = found, found.pairs()
-            alignment = decide(within(weighed, chosen, problem), threshold, many)
+            candidates = within(weighed, chosen, problem)
+            alignment = decide(candidates, threshold, many)
+            if ties := count_ties(candidates, threshold, alignment.links):
+                notice(f"{ties:,} pairs tie for a partner and stay unlinked; --many links them")
         else:
             offered = problem.target.linkable if chosen[1] is None else np.count_nonzero(chosen[1])
             nearest = (*read_neighbours(found, chosen), int(offered))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from dist_ea.matching.verdicts import Verdicts
 from dist_ea.outcome import Outcome
 from dist_ea.requirements import check_usable, uses_encoder
 from dist_ea.retrieval.chosen import copy_chosen
-from dist_ea.run_record import RUN_FILE, publish, record_of
+from dist_ea.run_record import RUN_FILE, files_read, publish, record_of
 from dist_ea.runtime.executor import Executor
 from dist_ea.stage_runner import Record, StageRunner
 from dist_ea.store import Embeddings, Neighbours, Stage, Walks
@@ -78,20 +78,23 @@ class Pipeline:
         return problem, trained[0] if trained and is_nearest else None
 
     def _read(self, read: Callable[[], Problem]) -> Problem:
-        def save() -> Stage:
-            problem = read()
-            check_usable(problem, self.settings)
-            stage = Stage.of(self.folder, "read", store.problem_fingerprint(problem))
-            if stage.record() is None:
-                stage.reopen()
-                store.save_problem(stage.path, problem)
-                stage.finish({})
-            return stage
+        problem: Problem | None = None  # on all ranks but the first, until they load it
+
+        def read_and_describe() -> tuple[str, Record]:
+            nonlocal problem
+            check_usable(problem := read(), self.settings)
+            return store.problem_fingerprint(problem), files_read(problem)
+
+        def save(folder: Path) -> Record:
+            self.executor.once(lambda: store.save_problem(folder, cast(Problem, problem)))
+            return {}
 
         with self._stages.measured("read") as record:
-            stage = self.executor.once(save)
-            problem = store.load_problem(stage.path)
-        record |= {"folder": stage.path.name, "seeds": len(problem.known_links)}
+            content, files = self.executor.once(read_and_describe)
+            stage = Stage.of(self.folder, "read", content)
+            self._stages.complete(stage, save)
+            problem = problem or store.load_problem(stage.path)
+        record |= {"folder": stage.path.name, "seeds": len(problem.known_links), "files": files}
         record |= sizing.check_run_fits(problem, self.settings, self.executor.capacity())
         return problem
 

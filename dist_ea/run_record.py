@@ -4,6 +4,7 @@ import json
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
@@ -12,12 +13,15 @@ from typing import Any
 from dist_ea.config import Settings
 from dist_ea.errors import InputError
 from dist_ea.formats.results import CANDIDATES, LINKS, REPORT, SCHEMA
-from dist_ea.graph import Problem
+from dist_ea.graph import FileRecord, Problem
 from dist_ea.store import FORMAT_VERSION, load_problem
 from dist_ea.store.files import move
 from dist_ea.store.stages import STAGES
 
 RUN_FILE, METRICS_FILE = "run.json", "metrics.json"
+# In the order in which they are published.
+RESULTS = (METRICS_FILE, REPORT, SCHEMA, CANDIDATES, LINKS, RUN_FILE)
+_MOST_FILES = 100
 _PACKAGES = (
     "dist-ea",
     "torch",
@@ -46,9 +50,23 @@ def record_of(
     }
 
 
+def files_read(problem: Problem) -> dict[str, Any]:
+    """Each graph's totals, and some of its files: first those with the most skipped lines."""
+
+    def summed_up(files: tuple[FileRecord, ...]) -> dict[str, Any]:
+        listed = sorted(files, key=lambda file: -file.skipped_lines)[:_MOST_FILES]
+        return {
+            "count": len(files),
+            "skipped_lines": sum(file.skipped_lines for file in files),
+            "listed": [asdict(file) for file in listed],
+        }
+
+    return {"source": summed_up(problem.source.files), "target": summed_up(problem.target.files)}
+
+
 def publish(staged: Path, run: Path) -> None:
     """All results are written before any replaces an earlier one, so a full disk loses none."""
-    for name in (METRICS_FILE, REPORT, SCHEMA, CANDIDATES, LINKS, RUN_FILE):
+    for name in RESULTS:
         if (staged / name).exists():
             move(staged / name, run / name)
         else:

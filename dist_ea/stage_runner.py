@@ -24,16 +24,25 @@ class StageRunner:
 
     def run(self, name: str, inputs: tuple[Any, ...], work: Callable[[Path], Record]) -> Path:
         """`inputs` are all that the result depends on. Returns the stage's folder."""
+
+        def measured_work(folder: Path) -> Record:
+            with self.measured(name) as record:
+                record |= {"folder": folder.name, **work(folder)}
+            return record
+
         stage = Stage.of(self.folder, name, *inputs)
-        if (earlier := self.executor.once(stage.record)) is not None:
+        if (earlier := self.complete(stage, measured_work)) is not None:
             self.records[name] = earlier | {"reused": True}
             notice(f"{name}: kept from an earlier run")
-            return stage.path
-        self.executor.once(stage.reopen)
-        with self.measured(name) as record:
-            record |= {"folder": stage.path.name, **work(stage.path)}
-        self.executor.once(lambda: stage.finish(record))
         return stage.path
+
+    def complete(self, stage: Stage, work: Callable[[Path], Record]) -> Record | None:
+        """Does the work, or else returns the record of the earlier run that did."""
+        if (earlier := self.executor.once(stage.record)) is None:
+            self.executor.once(stage.reopen)
+            record = work(stage.path)
+            self.executor.once(lambda: stage.finish(record))
+        return earlier
 
     def result_of(self, name: str) -> list[str]:
         """As an input of later stages."""

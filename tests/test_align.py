@@ -63,7 +63,7 @@ def test_the_run_folder(dataset, encoder, tmp_path):
     assert candidates["rank"].to_pylist() == [*range(1, 11)] * 200
     record = json.loads((tmp_path / "run.json").read_text())
     assert (record["format_version"], record["settings"]["roadea"]["width"]) == (1, 32)
-    assert list(record["stages"]) == ["read", "encode", "train", "retrieve", "match"]
+    assert list(record["stages"]) == ["read", "encode", "train", "retrieve", "match", "report"]
     assert all(stage["peak_memory_mb"] > 0 for stage in record["stages"].values())
     training = record["stages"]["train"]
     assert (training["training_links"], training["validation_links"]) == (54, 6)

@@ -55,7 +55,7 @@ def test_a_missing_file(tmp_path, refusal, name):
         ("b.tsv", "b1\tr\tb2\n".encode("utf-16-le"), ": this is not UTF-8 or Windows-1252 text"),
         ("a.nt", "# nothing\n", ": holds no triples"),
         ("a.nt", "_:a <u:r> _:b .\n", ": holds no entity that has an id"),
-        ("b.tsv", "b1\tb2\tr\nb2\tb3\tr\nb3\tb1\tr\n", ": the second column holds entities"),
+        ("b.tsv", "b1\tb2\tr\nb2\tb3\tr\nb3\tb1\tr\n", ": the second column seems to hold"),
         ("b.tsv", "", ": holds no triples"),
         ("b.tsv", "b1\tr\tb2\r\nb2 r b3\r\n", ", line 2: expected 3 tab-separated fields"),
         ("b.tsv", "b1\tr\tb2\t0.9\n", ", line 1: more than 3 tab-separated fields"),

@@ -11,7 +11,13 @@ from hypothesis import strategies as st
 import dist_ea
 from dist_ea import InputError
 from dist_ea.cli import main
-from dist_ea.explanation.portraits import Portraits, shortened
+from dist_ea.explanation.correspondences import Correspondences
+from dist_ea.explanation.parts import Entity, Explanation
+from dist_ea.explanation.portraits import Portraits
+from dist_ea.explanation.printing import rendered
+from dist_ea.explanation.values import compared_values
+from dist_ea.formats.iris import shortened
+from dist_ea.terminal import show
 
 COUNT = 60
 NAMES, TOWNS = words(COUNT), words(COUNT // 3, seed=1)
@@ -172,3 +178,47 @@ def test_an_entity_looks_the_same_alone_as_among_all(edges, facts):
         return {value.fact for value in side.values(0)}, {*map(side.edge, side.arcs(0))}
 
     assert seen(np.array([0])) == seen(np.arange(graph.linkable))
+
+
+def portraits_of(graph):
+    everyone = np.arange(graph.linkable)
+    return Portraits(graph, np.zeros(len(graph.entities), bool), everyone, (), 10)
+
+
+def test_an_entity_without_a_name_is_described(capsys):
+    edges = [("score", "title", "_:1"), ("show", "of", "plan"), ("plan", "for", "opera")]
+    edges += [(one, "a", "http://e.org/Thing") for one in ("show", "plan", "opera", "lone")]
+    edges += [("show", "a", "http://e.org/Show"), ("_:1", "part", "_:1")]
+    facts = [("_:1", "text", "Aida"), ("opera", "name", "Tosca"), ("score", "code", "7")]
+    facts += [("opera", "note", "Aida"), ("show", "note", "Aida"), ("show", "note", "in Rome")]
+    graph = graph_of(edges, facts, listed=["bare"])
+    labels, ids = portraits_of(graph).labels, graph.entities.to_pylist()
+    assert [labels.entity(number) for number in range(graph.linkable)] == [
+        Entity("bare", None),
+        Entity("http://e.org/Show", None),
+        Entity("http://e.org/Thing", None),
+        Entity("lone", None, "Thing"),
+        Entity("opera", "Tosca"),
+        Entity("plan", None, "near Tosca · Thing"),
+        Entity("score", None, "Aida"),
+        Entity("show", None, "in Rome · Show"),
+    ]
+    assert labels.of_neighbour(ids.index("plan")) == "near Tosca (plan)"
+    assert labels.of_neighbour(ids.index("http://e.org/Show")) == "Show"
+    entity = labels.entity(ids.index("show"))
+    show(rendered(Explanation(entity, None, None, "not linked", [], 0, [], [])))
+    assert "show  [no name] in Rome · Show" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "sound_alike"),
+    [
+        ("Maria Kallas", "マリア・カラス", True),
+        ("María Kallas", "マリア・カラス", True),
+        ("Fílip", "Phillipp", False),
+    ],
+)
+def test_only_texts_of_different_scripts_are_compared_by_sound(own, other, sound_alike):
+    values = (portraits_of(graph_of(facts=[("a", "p", text)])).values(0) for text in (own, other))
+    [(_, row)] = compared_values(*values, Correspondences(None), 1)
+    assert (row.reason == "sound alike") == sound_alike

@@ -19,7 +19,7 @@ from dist_ea import InputError, store
 from dist_ea.exporting import embeddings_table, export, notice_earlier_exports
 from dist_ea.formats import results
 from dist_ea.graph import Problem
-from dist_ea.known_links import NO_LINKS, read_links
+from dist_ea.known_links import NO_LINKS, read_links, with_links
 from dist_ea.matching.alignment import Alignment, ScoredPairs
 from dist_ea.reading import read_problem
 from dist_ea.run_record import record_of
@@ -85,7 +85,7 @@ def parsed(path):
 
 
 def read_back(path, problem):
-    rows = read_links(path).seeds(problem.source, problem.target, many=True)
+    rows = with_links(problem.source, problem.target, plain(many=True), path).seeds
     return {
         (problem.source.entities[a].as_py(), problem.target.entities[b].as_py()) for a, b in rows
     }
@@ -300,6 +300,10 @@ def test_a_run_without_links(tmp_path, format):
         ("parts/b.nt", "is an input"),
         ("data/d2.tsv", "is an input"),
         ("data/attr_triples_1", "is an input"),
+        ("run/refused/a.tsv", "is an input"),
+        ("deep/a.tsv", "is an input"),
+        ("deep/er/still/a.tsv", "is an input"),
+        ("mine.conf", "holds settings"),
     ],
 )
 def test_an_export_destroys_nothing(tmp_path, out, message):
@@ -308,16 +312,25 @@ def test_an_export_destroys_nothing(tmp_path, out, message):
         "target": str(tmp_path / "parts"),
         "seeds": "run/links.nt",
     }
-    inputs |= {"decisions": ["data/d*.tsv"], "validation": "data/rel_triples_1"}
+    inputs |= {"decisions": ["data/d*.tsv", "deep/**/*.tsv"], "validation": "data/rel_triples_1"}
+    inputs |= {"non_matches": "run/refused"}
     run = finished(tmp_path / "run", listed(["a"], ["b"]), [("a", "b")], inputs=inputs)
     (tmp_path / "alias").symlink_to(run)
     if message == "is an input":
-        (tmp_path / out).parent.mkdir(exist_ok=True)
+        (tmp_path / out).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / out).touch()
+    (tmp_path / "mine.conf").write_text("roadea:\n  width: 64\n")
     with pytest.raises(InputError, match=message):
         export(run, "sameas", tmp_path / out)
     for _ in range(2):
         assert len(parsed(export(run, "sameas", tmp_path / "data/links.nt"))) == 1
+
+
+@pytest.mark.parametrize("format", ["sameas", "sssom", "oaei", "parquet", "merged"])
+@pytest.mark.parametrize("links", [[], [("a", "b")]])
+def test_an_export_replaces_an_earlier_one(tmp_path, format, links):
+    run = finished(tmp_path, listed(["a"], ["b"]), links)
+    assert export(run, format).read_bytes() == export(run, format).read_bytes()
 
 
 @pytest.mark.parametrize("base", ["", "shop", "http://e.org", "http://e.org/a b/"])

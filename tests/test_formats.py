@@ -1,14 +1,14 @@
 import pyarrow as pa
 import pyoxigraph as ox
 import pytest
-from helpers import graph_of, read_triples, rows_of, table, write_rows
+from helpers import graph_of, plain, read_triples, rows_of, table, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dist_ea import InputError
 from dist_ea.features.names import NAME_FROM_IRI, is_name, readable_names, with_names
 from dist_ea.graph import TEXT, Triples
-from dist_ea.known_links import read_links
+from dist_ea.known_links import read_links, with_links
 
 IRIS = st.text("abé漢/%2._-", max_size=4).map(
     lambda t: ox.NamedNode("http://e.org/x" + t.replace("%", "%20"))
@@ -134,7 +134,7 @@ def test_dbp15k_numbers_become_iris(tmp_path):
 def test_links_read_the_same_however_they_were_saved(tmp_path, content, save):
     (tmp_path / "seeds").write_bytes(save(content))
     graphs = graph_of(listed=["007", "7", "é"]), graph_of(listed=["u:x,y", "u:z"])
-    seeds = read_links(tmp_path / "seeds").seeds(*graphs, many=False)
+    seeds = with_links(*graphs, plain(), tmp_path / "seeds").seeds
     assert seeds.tolist() == [[0, 0], [2, 1]]
 
 

@@ -348,3 +348,41 @@ def test_only_a_long_read_shows_progress(tmp_path, capsys, monkeypatch, seconds,
     monkeypatch.setattr(terminal, "SECONDS_BETWEEN_PLAIN_LINES", -1)
     read_triples(write(tmp_path / "g.nt", LINES[0]))
     assert ("Reading g.nt 100/100" in capsys.readouterr().err) == is_shown
+
+
+def write_triples(path, rows, order=(0, 1, 2)):
+    separator = "," if path.suffix == ".csv" else "\t"
+    return write(path, "".join(separator.join(row[i] for i in order) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize("name", ["g.tsv", "g.csv"])
+@pytest.mark.parametrize("order", [(0, 2, 1), (2, 0, 1), (1, 0, 2), (1, 2, 0)])
+@pytest.mark.parametrize(("count", "last"), [(9, "e"), (200, "value ")])
+def test_columns_in_another_order_need_a_header(tmp_path, name, order, count, last):
+    rows = [(f"e{n}", f"p{n % 3}", f"{last}{(n + 1) % count}") for n in range(count)]
+    told = {"source.format": "triples"}
+    place = "first" if order[0] == 1 else "third"
+    message = refusal(write_triples(tmp_path / name, rows, order), **told)
+    assert (
+        f"the second column seems to hold entities ({count} different ones), and the {place}"
+        in message
+    )
+    path = write_triples(tmp_path / name, [("subject", "predicate", "object"), *rows], order)
+    triples = read_triples(path, **told)
+    assert rows_of(triples.edges) + rows_of(triples.facts) == sorted(rows)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("e1", f"p{n}", f"v{n}") for n in range(99)],
+        [(f"e{n % 40}", f"p{n}", f"v{n}") for n in range(300)],
+        [(f"e{n}", f"p{p}", "yn"[(n + p) % 2]) for n in range(20) for p in range(200)],
+        [(f"e{n}", f"p{n % 120}", "abcde"[n % 5]) for n in range(5000)],
+        [("subject", "predicate", "object"), *(("e1", f"p{n}", f"v{n}") for n in range(500))],
+    ],
+    ids=["one entity", "few entities", "yes or no", "grades", "with a header"],
+)
+def test_many_predicates_are_no_sign_of_another_order(tmp_path, rows):
+    facts = rows_of(read_triples(write_triples(tmp_path / "g.tsv", rows)).facts)
+    assert facts == sorted(row for row in rows if row[0] != "subject")

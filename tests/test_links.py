@@ -9,7 +9,7 @@ import pytest
 from helpers import graph_of, plain, words
 
 from dist_ea import InputError
-from dist_ea.config import InputSettings
+from dist_ea.config import InputSettings, Settings
 from dist_ea.known_links import read_links, with_links
 
 SAME_AS = "<http://www.w3.org/2002/07/owl#sameAs>"
@@ -66,7 +66,7 @@ def file(tmp_path, monkeypatch):
 
 
 def seeds(origin, graphs=(A, B), settings=None):
-    return read_links(origin, settings).seeds(*graphs, many=False).tolist()
+    return with_links(*graphs, Settings(input=settings or InputSettings()), origin).seeds.tolist()
 
 
 def refused(message):
@@ -139,7 +139,7 @@ def test_tables_may_hold_integers_and_further_columns(tmp_path):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"a": [1, None], "b": [2, 3]}, "the table of links, row 2: an id is empty"),
+        ({"a": [1, None], "b": [2, 3]}, "the table of seeds, row 2: an id is empty"),
         ({"a": [2.0**60], "b": [2]}, "the column 'a' holds floats that have lost digits"),
         ({"a": [[1]], "b": [2]}, "expected two columns"),
         (

@@ -287,7 +287,7 @@ def test_only_the_equal_cells_of_an_alignment_are_links(tmp_path, capsys, namesp
     cells = cell("u:é", "u:x"), cell("u:é", "u:y", "&lt;"), nested
     links = alignment(tmp_path, *cells, namespace=namespace, save=save)
     graphs = graph_of(listed=["http://e.org/o#b", "u:é"]), graph_of(listed=["u:x", "u:y"])
-    assert links.seeds(*graphs, many=False).tolist() == [[0, 1], [1, 0]]
+    assert sorted(links.known(*graphs).rows.tolist()) == [[0, 1], [1, 0]]
     assert "left out 1 cells" in capsys.readouterr().err
 
 
@@ -304,7 +304,7 @@ def test_only_the_equal_cells_of_an_alignment_are_links(tmp_path, capsys, namesp
 )
 def test_a_faulty_alignment(tmp_path, cells, message):
     with pytest.raises(InputError, match=message):
-        alignment(tmp_path, *cells).seeds(graph_of(listed=["#a"]), graph_of(listed=["#x"]), False)
+        alignment(tmp_path, *cells).known(graph_of(listed=["#a"]), graph_of(listed=["#x"]))
 
 
 @pytest.mark.parametrize(

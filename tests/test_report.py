@@ -8,15 +8,16 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import graph_of, links_of, plain, stages_of
+from helpers import EXAMPLE, graph_of, links_of, plain, stages_of
 from hypothesis import given
 from hypothesis import strategies as st
 
 import dist_ea
+from dist_ea import run_record, store
 from dist_ea.explanation.parts import Entity, Explanation, Fact, Likeness, Rival, Row
 from dist_ea.graph import Problem
 from dist_ea.matching.alignment import ScoredPairs
-from dist_ea.matching.decision import decide
+from dist_ea.matching.decision import count_ties, decide
 from dist_ea.matching.schema import COLUMNS
 from dist_ea.report import thresholds, write_report
 from dist_ea.report.text import without_credentials
@@ -27,7 +28,7 @@ TRAINED = {"model": "roadea", "match": "nearest", "roadea.width": 16, "training.
 RECORD = {
     "versions": {"python": "3.11"},
     "inputs": {"source": "data/left.nt", "target": "data/right.nt"},
-    "stages": {"read": {"seconds": 0.5, "peak_memory_mb": 100}},
+    "stages": {"read": {"seconds": 0.5, "peak_memory_mb": 100, "files": {}}},
 }
 
 
@@ -145,6 +146,47 @@ def test_a_tie_across_a_threshold_is_a_link_above_it_and_prints_nothing(tmp_path
     assert capsys.readouterr() == ("", "")
 
 
+def test_ties_are_counted_only_where_they_cost_a_link():
+    weighed = scored([(0, 0, 0.6), (0, 1, 0.6), (1, 2, 0.9), (1, 3, 0.6), (2, 2, 0.6)])
+    for threshold, many, ties in ((None, False, 2), (None, True, 0), (0.7, False, 0)):
+        assert count_ties(weighed, threshold, decide(weighed, threshold, many).links) == ties
+
+
+def test_skipped_lines_reach_the_record_and_the_page_on_every_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(run_record, "_MOST_FILES", 2)
+    monkeypatch.setattr(store, "load_problem", lambda _: pytest.fail("loaded what it had read"))
+    lines, run = (EXAMPLE / "source.nt").read_text().splitlines(keepends=True), tmp_path / "run"
+    (parts := tmp_path / "parts").mkdir()
+    settings = plain(**QUICK, **{"input.skip_bad_lines": True})
+    for faults in (1, 0):  # the same graph, so the second run keeps the first one's stages
+        for part in range(4):
+            (parts / f"{part}.nt").write_text("<b>\n" * part * faults + "".join(lines[part::4]))
+        dist_ea.align(parts, EXAMPLE / "target.nt", out=run, settings=settings)
+        files, text = stages_of(run)["read"]["files"], text_of(run / "report.html")
+        assert (files["source"]["count"], files["source"]["skipped_lines"]) == (4, 6 * faults)
+        assert [file["skipped_lines"] for file in files["source"]["listed"]] == [
+            3 * faults,
+            2 * faults,
+        ]
+        [target] = files["target"]["listed"]
+        assert (target["format"], target["encoding"]) == ("N-Triples", "UTF-8")
+        assert text.count("Skipped") == faults
+        for expected in (
+            f"6 broken lines of the source graph. 3 in {parts / '3.nt'} , the first at line 1: exp",
+            "1 in other files",
+        ):
+            assert text.count(expected) == faults
+
+
+def test_names_from_iris_go_by_one_name(tmp_path):
+    dist_ea.align(
+        EXAMPLE / "source.nt", EXAMPLE / "target.nt", out=tmp_path, settings=plain(**QUICK)
+    )
+    for text in (text_of(tmp_path / "report.html"), (tmp_path / "schema.tsv").read_text()):
+        assert "name-in-IRI" in text
+        assert "urn:" not in text
+
+
 def aligned(run, decisions=(), **changes):
     """A generated pair, which is noisy enough to leave some links in doubt."""
     if not (pair := run.parent / "pair").exists():
@@ -212,7 +254,9 @@ def test_a_trained_model_has_its_curve_and_counts_by_cosine(tmp_path):
 )
 def test_credentials_stay_out(tmp_path, place, shown):
     assert without_credentials(place) == shown
-    record = RECORD | {"inputs": {"source": place, "decisions": [place]}}
+    file = {"path": place, "skipped_lines": 1, "first_skipped": f"{place}, line 2: empty"}
+    read = {"files": {"source": {"skipped_lines": 1, "listed": [file]}}}
+    record = RECORD | {"inputs": {"source": place, "decisions": [place]}, "stages": {"read": read}}
     page = written(tmp_path, settings=plain(**{"encoder.cache": place}), record=record)
     assert text_of(page).count(f" {shown} ") >= 3
     assert not re.search("key:|user:|cr@et|cret", page.read_text(encoding="utf-8"))
@@ -243,6 +287,8 @@ def test_the_page_stays_under_five_megabytes(tmp_path, letter, id_length):
         "agreement": 1,
         "support": 9,
     }
+    file = {"path": quotes, "skipped_lines": 1, "first_skipped": quotes}
+    files = {"skipped_lines": 100, "listed": [file] * 100}
     page = written(
         tmp_path,
         [(0, 0, 0.9)],
@@ -253,7 +299,11 @@ def test_the_page_stays_under_five_megabytes(tmp_path, letter, id_length):
         record={
             "versions": {},
             "inputs": {"source": text, "target": text, "decisions": [quotes] * 1000},
-            "stages": {"train": stage, "translate": stage},
+            "stages": {
+                "read": {"files": {"source": files, "target": files}},
+                "train": stage,
+                "translate": stage,
+            },
         },
     )
     assert 4_000_000 < page.stat().st_size < 5_000_000

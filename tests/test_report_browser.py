@@ -8,6 +8,7 @@ import pytest
 from helpers import links_of, plain
 from test_report import RECORD, aligned, pair_of, problem_of, queue_in, written
 
+from dist_ea.explanation.parts import Entity, Rival
 from dist_ea.matching.schema import COLUMNS
 
 OFFLINE = [
@@ -92,6 +93,16 @@ def test_evidence_against_shows_until_and_after_all_rows_are_unfolded(tmp_path, 
     for shown in (4, 9, 4):
         assert [page.locator(rows).count() for rows in (".for", ".against")] == [shown, 1]
         press(page, "m")
+
+
+def test_a_description_is_not_passed_off_as_a_name(tmp_path, visit):
+    nameless = Entity("x", None, "near Tosca")
+    pair = replace(QUEUE[0], target=nameless, runners_up=[Rival(nameless, 0.2, False)])
+    page = visit(written(tmp_path, queue=[pair]))
+    for part in ("#target", "#runners-up", "#list"):
+        assert page.locator(f"{part} .description").all_inner_texts() == ["near Tosca"]
+    assert "no name" in page.text_content("#target")
+    assert "no name" not in page.text_content("#source")
 
 
 def test_buttons_do_the_same(tmp_path, visit):

@@ -150,7 +150,7 @@ def aligned(inputs, out, settings, edges=slice(None), facts=slice(None), seeds=6
     known = {name: write_rows(inputs / name, rows) for name, rows in known.items()}
     dist_ea.align(*files, out=out, settings=settings, **known)
     stages = stages_of(out)
-    return [name for name in list(stages)[1:-1] if "reused" not in stages[name]]
+    return [name for name in list(stages)[1:-2] if "reused" not in stages[name]]
 
 
 def test_a_remote_folder_gets_the_same_links_and_is_reused(tmp_path, encoder):

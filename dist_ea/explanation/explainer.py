@@ -82,8 +82,8 @@ class _Explainer:
         if confidence is None:
             confidence = _confidence(findings.weighed, source, opposite)
         return Explanation(
-            source=own.entity(source),
-            target=None if target is None else other.entity(target),
+            source=own.labels.entity(source),
+            target=None if target is None else other.labels.entity(target),
             confidence=confidence,
             status=status,
             rows=shown,
@@ -150,7 +150,8 @@ def _rivals(
     }
     best = sorted(confidences, key=lambda other: -confidences[other])[:_RIVALS]
     return [
-        Rival(side.entity(other), confidences[other], other in linked.targets) for other in best
+        Rival(side.labels.entity(other), confidences[other], other in linked.targets)
+        for other in best
     ]
 
 

@@ -13,6 +13,7 @@ Status = Literal["known link", "link", "not linked", "ruled out"]
 class Entity:
     id: str
     name: str | None
+    description: str | None = None  # in place of a name: its most telling value, and its class
 
 
 @dataclass(frozen=True)

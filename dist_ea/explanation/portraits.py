@@ -1,22 +1,19 @@
 """Some entities of one graph: their values and neighbours as the matcher saw them."""
 
-import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 
-from dist_ea.explanation.parts import Entity, Fact
-from dist_ea.features.names import NAME_FROM_IRI, name_facts
-from dist_ea.graph import Graph, distinct_rows
+from dist_ea.explanation.labels import Labels
+from dist_ea.explanation.parts import Fact
+from dist_ea.formats.iris import shortened
+from dist_ea.graph import Graph, distinct_rows, rows_of
 from dist_ea.matching.folding import LONGEST_PATH, folded
 from dist_ea.matching.spelling import respelled, sounds
 
-_NAMESPACE = re.compile(r"^(\^?)[A-Za-z][\w+.-]*://.*[/#](?=[^/#])")
 # Which way an attribute writes its dates and numbers shows in the values of other entities.
 _FACTS_THAT_VOTE = 3000
 
@@ -41,11 +38,12 @@ class Portraits:
         most_values: int,
     ) -> None:
         self.graph = graph
+        is_inner = is_holder | (np.arange(len(is_holder)) >= graph.linkable)
         self.degrees = graph.edge_counts()
         self._holders = np.bincount(graph.facts[:, 2], minlength=len(graph.values))
-        self._names = name_facts(graph, name_attributes)
+        self.labels = Labels(graph, is_inner, self.degrees, self._holders, name_attributes)
         self._relations, edges, self._attributes, facts = folded(
-            _around(graph, entities, is_holder), is_holder
+            _around(graph, entities, is_inner), is_holder
         )
         edges = edges[edges[:, 0] != edges[:, 2]] * [1, 2, 1]
         arcs = np.concatenate([edges, edges[:, ::-1] + [0, 1, 0]])
@@ -56,32 +54,16 @@ class Portraits:
         places = np.arange(len(facts)) - np.searchsorted(facts[:, 0], facts[:, 0])
         self._facts = facts[places < most_values]
 
-    def entity(self, number: int) -> Entity:
-        names = self._names[_rows_of(self._names, number)]
-        name = self.graph.values[names[0, 2]].as_py() if len(names) else None
-        return Entity(self.graph.entities[number].as_py(), name)
-
-    def label(self, number: int) -> str:
-        """An entity without a name is better known by its rarest value than by its id."""
-        entity = self.entity(number)
-        if entity.name is not None:
-            return entity.name
-        short = unquote(_NAMESPACE.sub("", entity.id))
-        values = self.graph.facts[_rows_of(self.graph.facts, number), 2]
-        if not len(values):
-            return short
-        return f"{self.graph.values[values[self._holders[values].argmin()]].as_py()} ({short})"
-
     def values(self, entity: int) -> list[Value]:
         """The rarest first."""
-        return self._values[_rows_of(self._facts, entity)]
+        return self._values[rows_of(self._facts, entity)]
 
     def arcs(self, entity: int) -> np.ndarray:
         """Rows of (relation, neighbour), the rarest neighbour first. Odd relations come in."""
-        return self._arcs[_rows_of(self._arcs, entity), 1:]
+        return self._arcs[rows_of(self._arcs, entity), 1:]
 
     def fact_count(self, entity: int) -> int:
-        return len(self._all_facts[_rows_of(self._all_facts, entity)]) + len(self.arcs(entity))
+        return len(self._all_facts[rows_of(self._all_facts, entity)]) + len(self.arcs(entity))
 
     def relation(self, arc: Sequence[int]) -> tuple[str, bool]:
         """Its name, and whether it comes in."""
@@ -89,7 +71,8 @@ class Portraits:
 
     def edge(self, arc: Sequence[int]) -> Fact:
         name, is_incoming = self.relation(arc)
-        return Fact(shortened(name), self.label(arc[1]), "incoming" if is_incoming else "outgoing")
+        neighbour = self.labels.of_neighbour(arc[1])
+        return Fact(shortened(name), neighbour, "incoming" if is_incoming else "outgoing")
 
     @cached_property
     def _values(self) -> list[Value]:
@@ -123,25 +106,10 @@ class Portraits:
         ]
 
 
-def shortened(predicate: str) -> str:
-    """Without namespaces. A table's heading stays as it is."""
-    predicate = predicate.replace(NAME_FROM_IRI, "name-in-IRI")
-    if "://" not in predicate:
-        return predicate
-    return " / ".join(_NAMESPACE.sub(r"\1", step) for step in predicate.split(" "))
-
-
-def _rows_of(rows: np.ndarray, entity: int) -> slice:
-    # `np.searchsorted` would first copy the whole column.
-    column = rows[:, 0]
-    return slice(bisect_left(column, entity), bisect_right(column, entity))
-
-
-def _around(graph: Graph, entities: np.ndarray, is_holder: np.ndarray) -> Graph:
+def _around(graph: Graph, entities: np.ndarray, is_inner: np.ndarray) -> Graph:
     """The triples of these entities, and of the blank nodes and holders that lead to them."""
-    is_near = np.zeros(len(is_holder), dtype=bool)
+    is_near = np.zeros(len(is_inner), dtype=bool)
     is_near[entities] = True
-    is_inner = is_holder | (np.arange(len(is_holder)) >= graph.linkable)
     ends = graph.edges[:, ::2]
     steps = ends[is_inner[ends].any(axis=1)]
     steps = np.concatenate([steps, steps[:, ::-1]])

@@ -72,8 +72,12 @@ def _rivals(heading: str, rivals: list[Rival]) -> list[Text]:
 
 
 def _entity(entity: Entity) -> Text:
-    name = "" if entity.name is None else f"  {_value(entity.name)}"
-    return Text.assemble(printable(entity.id), (name, "bold"))
+    text = Text(printable(entity.id))
+    if entity.name is not None:
+        text.append(f"  {_value(entity.name)}", "bold")
+    elif entity.description is not None:
+        text.append(f"  [no name] {_value(entity.description)}", "italic")
+    return text
 
 
 def _fact(fact: Fact | None) -> Text:

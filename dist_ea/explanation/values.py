@@ -1,5 +1,6 @@
 """Two entities' values, side by side."""
 
+import re
 from itertools import product
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from dist_ea.explanation.portraits import Value
 
 _ALIKE, _ALIKE_ANYWHERE, _UNLIKE = 0.5, 0.7, 0.3
 _SHORTEST_TELLING = 4
+_NOT_LATIN = re.compile(r"[^\W\x00-\u02ff\u1e00-\u1eff]")
 # One text within another, or two that only sound alike, are less than equal.
 _WORTH_OF_A_PART = 0.8
 
@@ -83,7 +85,7 @@ def _similarity(
     found = [_Similarity(min(2 * shared / sum(sizes), 0.99), "alike")]
     if min(sizes) >= _SHORTEST_TELLING:
         found.append(_Similarity(_WORTH_OF_A_PART * shared / min(sizes), "partly alike"))
-    is_one_script = own.exact.isascii() == other.exact.isascii()
+    is_one_script = bool(_NOT_LATIN.search(own.exact)) == bool(_NOT_LATIN.search(other.exact))
     if not is_one_script and min(len(own.sound), len(other.sound)) >= _SHORTEST_TELLING - 1:
         dice = 2 * len(pieces[1] & other_pieces[1]) / (len(pieces[1]) + len(other_pieces[1]))
         found.append(_Similarity(_WORTH_OF_A_PART * dice, "sound alike"))

@@ -7,12 +7,12 @@ from dist_ea.errors import InputError, cause_of, quoted
 from dist_ea.exporting import alignment, merged, parquet, same_as, sssom
 from dist_ea.exporting.destination import check_harmless
 from dist_ea.exporting.linked import LinkedRun, checked_bases
-from dist_ea.exporting.parquet import embeddings_table, links_table
+from dist_ea.exporting.parquet import embeddings_table
 from dist_ea.store import replacing
 from dist_ea.store.files import names_in
 from dist_ea.terminal import notice
 
-__all__ = ["FORMATS", "embeddings_table", "export", "links_table", "notice_earlier_exports"]
+__all__ = ["FORMATS", "embeddings_table", "export", "notice_earlier_exports"]
 
 # Each format's file name in the run folder, and its writer.
 FORMATS: dict[str, tuple[str, Callable[[LinkedRun, Path], None]]] = {

@@ -10,14 +10,10 @@ import pyarrow.parquet as pq
 from dist_ea.errors import InputError
 from dist_ea.exporting.linked import ORIGINS, LinkedRun
 from dist_ea.formats.iris import SIDES
+from dist_ea.formats.results import named
 from dist_ea.graph import TEXT
 from dist_ea.store import Embeddings
 from dist_ea.terminal import progress
-
-
-def links_table(run: Path) -> pa.Table:
-    """`source`, `target`, `confidence` and `origin`."""
-    return _links(LinkedRun(run))
 
 
 def embeddings_table(run: Path) -> pa.Table:
@@ -26,7 +22,8 @@ def embeddings_table(run: Path) -> pa.Table:
 
 
 def write_links(run: LinkedRun, path: Path) -> None:
-    pq.write_table(_links(run), path)
+    origins = pa.array(ORIGINS, TEXT).take(run.origins)
+    pq.write_table(named(run.links, run.problem).append_column("origin", origins), path)
 
 
 def write_embeddings(run: LinkedRun, path: Path) -> None:
@@ -39,17 +36,6 @@ def write_embeddings(run: LinkedRun, path: Path) -> None:
         for shard in chain([first], shards):
             parquet.write_table(shard)
             advance(len(shard))
-
-
-def _links(run: LinkedRun) -> pa.Table:
-    return pa.table(
-        {
-            "source": run.problem.source.entities.take(run.links.sources),
-            "target": run.problem.target.entities.take(run.links.targets),
-            "confidence": run.links.confidences,
-            "origin": pa.array(ORIGINS, TEXT).take(run.origins),
-        }
-    )
 
 
 def _shards(run: LinkedRun) -> Iterator[pa.Table]:

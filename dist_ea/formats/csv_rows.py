@@ -54,7 +54,8 @@ def read(file: Input, is_known_header: HeaderTest, needs_header: bool = True) ->
     if start is None:
         raise InputError(f"{file}: expected a header of two or more columns, and rows below it")
     header_line, headings = top[start]
-    if not needs_header and not is_known_header(headings):
+    has_header = needs_header or is_known_header(headings)
+    if not has_header:
         start, headings = start - 1, ["subject", "predicate", "object"]
     is_data = np.concatenate([_is_data(block, headings) for block in blocks.chunks])
     is_data[: start + 1] = False
@@ -65,7 +66,7 @@ def read(file: Input, is_known_header: HeaderTest, needs_header: bool = True) ->
         pa.chunked_array([_cells(block, column) for block in blocks.chunks], TEXT).combine_chunks()
         for column in range(len(headings))
     ]
-    return Sheet(file, headings, header_line, columns, lines)
+    return Sheet(file, headings, header_line, columns, lines, has_header=has_header)
 
 
 @dataclass(frozen=True)

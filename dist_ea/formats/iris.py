@@ -12,6 +12,7 @@ from dist_ea.formats.text import rewritten
 from dist_ea.graph import TEXT, Graph, positions
 
 NAME_FROM_IRI = "urn:dist-ea:name"
+NAME_FROM_IRI_AS_SHOWN = "name-in-IRI"
 SIDES = ("source", "target")
 DEFAULT_BASES = ("urn:dist-ea:source:", "urn:dist-ea:target:")
 HOMONYM_BASE = "urn:dist-ea:homonym:"  # for a target whose IRI the source uses for something else
@@ -25,12 +26,26 @@ _ANY_SCHEME = r"^[A-Za-z][A-Za-z0-9+.-]*:"
 _SURE_SCHEME = r"^([A-Za-z][A-Za-z0-9+.-]*://|urn:|mailto:)"
 _ALLOWED = r"A-Za-z0-9._~!$&'()*+,;=:@/?\-"
 _LETTERS = "\u00a0-\ud7ff"
+_NAMESPACE = re.compile(r"^(\^?)[A-Za-z][\w+.-]*://.*[/#](?=[^/#])")
 _BASE_NOTE = re.compile(r"dist-ea (source|target) base: ([\w%:/#.~-]+)")
 
 
 def is_given(graph: Graph, facts: np.ndarray) -> np.ndarray:
     """Which of the graph's facts its files state, unlike the names that were made from IRIs."""
     return np.asarray(pc.not_equal(graph.attributes, NAME_FROM_IRI), dtype=bool)[facts[:, 1]]
+
+
+def local_name(iri: str) -> str:
+    """Without its namespace. The ^ of an inverse relation stays."""
+    return _NAMESPACE.sub(r"\1", iri)
+
+
+def shortened(predicate: str) -> str:
+    """Each step of a path by its local name. A table's heading stays as it is."""
+    predicate = predicate.replace(NAME_FROM_IRI, NAME_FROM_IRI_AS_SHOWN)
+    if "://" not in predicate:
+        return predicate
+    return " / ".join(map(local_name, predicate.split(" ")))
 
 
 def entity_iris(graph: Graph, base: str, ascii_only: bool = False) -> pa.Array:

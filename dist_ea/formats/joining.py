@@ -11,6 +11,7 @@ from dist_ea.columns import coded, codes, recoded
 from dist_ea.config import GraphSettings
 from dist_ea.errors import InputError, quoted
 from dist_ea.formats import tsv
+from dist_ea.formats.column_order import check_order
 from dist_ea.formats.inputs import Input
 from dist_ea.formats.table import NAME_THE_ID_COLUMN, is_id
 from dist_ea.formats.text import first_false, rewritten
@@ -36,10 +37,12 @@ def joined(given: Input, side: GraphSettings, found: Iterable[Part]) -> Triples:
         parts = _with_blanks_apart(given, parts, side)
     triples = [part for _, part in parts if isinstance(part, Triples)]
     # Together, since a file's objects may be the subjects of another.
-    if cells := [part.table for _, part in parts if isinstance(part, Cells)]:
-        triples.append(tsv.mixed(given.path, *pa.concat_tables(cells).columns))
-    whole = triples[0] if len(triples) == 1 else Triples.joined(triples)
-    return replace(whole.compact(), files=records)
+    if cells := [part for _, part in parts if isinstance(part, Cells)]:
+        if headerless := [part.table for part in cells if not part.has_header]:
+            check_order(given.path, pa.concat_tables(headerless))
+        triples.append(tsv.mixed(*pa.concat_tables(part.table for part in cells).columns))
+    whole = triples[0] if len(triples) == 1 else Triples.joined(triples).compact()
+    return replace(whole, files=records)
 
 
 def _check_tables(parts: list[Part], side: GraphSettings) -> None:
@@ -131,7 +134,7 @@ def _scoped(part: Triples | Cells) -> Triples | Cells:
         )
 
     if isinstance(part, Cells):
-        return Cells(_renamed(part.table, rename, "subject", "object"))
+        return replace(part, table=_renamed(part.table, rename, "subject", "object"))
     edges = _renamed(part.edges, rename, "subject", "object")
     return replace(part, edges=edges, facts=_renamed(part.facts, rename, "subject"))
 

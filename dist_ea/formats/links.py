@@ -69,13 +69,6 @@ class LinkFile:
             notice(f"{self.lines.path}: left out {(~keep).sum():,} pairs that are said to {kind}")
         return self.where(keep)
 
-    def seeds(self, source: Graph, target: Graph, many: bool) -> np.ndarray:
-        """Links to learn from: every id is known and, unless `many`, has one partner."""
-        pairs = self.stating(sameness=True).known(source, target)
-        if not many:
-            check_one_partner([pairs])
-        return distinct_rows(pairs.rows)
-
     def known(self, source: Graph, target: Graph) -> "Pairs":
         file, rows = self._numbered(source, target)
         is_known = (rows >= 0).all(axis=1)

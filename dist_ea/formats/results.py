@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from dist_ea.errors import InputError
 from dist_ea.formats.inputs import Input
+from dist_ea.formats.iris import NAME_FROM_IRI, NAME_FROM_IRI_AS_SHOWN, SIDES
 from dist_ea.formats.text import Lines
 from dist_ea.graph import TEXT, Problem, positions
 from dist_ea.matching.alignment import Alignment, ScoredPairs
@@ -48,8 +49,15 @@ def _write_candidates(run: Path, candidates: ScoredPairs, problem: Problem) -> N
             parquet.write_table(table(rows))
 
 
+def shown_schema(schema: pa.Table) -> pa.Table:
+    for side in SIDES:
+        names = pc.replace_substring(schema[side], NAME_FROM_IRI, NAME_FROM_IRI_AS_SHOWN)
+        schema = schema.set_column(schema.column_names.index(side), side, names)
+    return schema
+
+
 def write_schema(run: Path, schema: pa.Table) -> None:
-    rows = [schema.column_names, *(row.values() for row in schema.to_pylist())]
+    rows = [schema.column_names, *(row.values() for row in shown_schema(schema).to_pylist())]
     with replacing(run / SCHEMA) as draft:
         lines = ("\t".join(map(_cell, row)) + "\n" for row in rows)
         draft.write_text("".join(lines), encoding="utf-8")

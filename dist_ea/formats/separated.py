@@ -45,7 +45,7 @@ def _has_cell_over_lines(lines: Lines) -> bool:
 
 def _are_triples(file: Input, lines: Lines) -> bool:
     """Triples need no header, so the question is whether the first row is one."""
-    if lines.without_title("\t", tsv.HEADINGS).heading_order("\t", tsv.HEADINGS):
+    if tsv.has_header(lines):
         return True
     top = lines.text[:_SAMPLE_LINES].to_pylist()
     rows = [[cell.strip() for cell in line.split("\t")] for line in top]

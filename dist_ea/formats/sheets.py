@@ -29,6 +29,7 @@ class Sheet:
     lines: Lines  # where each row begins
     items: list[Items] = field(default_factory=list)
     inexact: frozenset[int] = frozenset()  # columns of floats too large to keep their last digits
+    has_header: bool = True  # or else the headings are made up
 
     def where(self, keep: np.ndarray) -> "Sheet":
         if keep.all():

@@ -87,7 +87,8 @@ def _triples(sheet: Sheet, subjects: int, predicates: int, objects: int) -> Cell
     sheet = _with_ids(_with_ids(sheet, subjects, "subject"), predicates, "predicate")
     sheet.file.record.format += " triples"
     bad_lines.report_skipped(sheet.file, kept=len(sheet.lines))
-    return Cells(triple_table(*(sheet.columns[one] for one in (subjects, predicates, objects))))
+    table = triple_table(*(sheet.columns[one] for one in (subjects, predicates, objects)))
+    return Cells(table, sheet.has_header and bool(_triple_order(sheet.headings)))
 
 
 def _entities(sheet: Sheet, named: list[int], key: int) -> Triples:

@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dist_ea.columns import coded, codes, flagged, recoded
-from dist_ea.errors import InputError
 from dist_ea.formats import bad_lines
 from dist_ea.formats.inputs import Input
 from dist_ea.formats.literals import is_literal, text_and_tags
@@ -37,9 +35,10 @@ class Cells:
     """Triples of which it is not yet known whether their objects are entities or values."""
 
     table: pa.Table
+    has_header: bool  # that says which column is which
 
     def compact(self) -> "Cells":
-        return Cells(coded_table(*self.table.columns))
+        return replace(self, table=coded_table(*self.table.columns))
 
 
 def read_edges(file: Input) -> pa.Table:
@@ -67,19 +66,17 @@ def read(file: Input, lines: Lines) -> Cells:
     # A spreadsheet puts quotes around every cell, or around those with a comma or a quote.
     all_quoted = flagged(subjects, lambda ids: pc.starts_with(ids, '"')).sum() > len(cells) / 2
     objects = recoded(objects, unquoted if all_quoted else _without_needed_quotes)
-    return Cells(coded_table(recoded(subjects, bare_ids), recoded(predicates, bare_ids), objects))
+    table = coded_table(recoded(subjects, bare_ids), recoded(predicates, bare_ids), objects)
+    return Cells(table, has_header(lines))
 
 
-def mixed(path: Path, subjects: pa.Array, predicates: pa.Array, objects: pa.Array) -> Triples:
+def has_header(lines: Lines) -> bool:
+    return bool(lines.without_title("\t", HEADINGS).heading_order("\t", HEADINGS))
+
+
+def mixed(subjects: pa.Array, predicates: pa.Array, objects: pa.Array) -> Triples:
     """Tells the edges from the facts."""
     subjects, predicates, objects = map(coded, (subjects, predicates, objects))
-    if len(predicates.dictionary) > 2 * len(objects.dictionary) and (
-        flagged(predicates, lambda ids: pc.is_in(ids, subjects.dictionary)).mean() > 0.5
-    ):
-        raise InputError(
-            f"{path}: the second column holds entities; add a header such as head, tail, relation"
-        )
-
     is_edge = _is_edge(subjects, predicates, objects)
     tails, terms = recoded(objects.filter(is_edge), bare_ids), coded(objects.filter(~is_edge))
     values, tags = (coded(part).take(terms.indices) for part in _values(terms.dictionary))

@@ -3,20 +3,29 @@
 import numpy as np
 
 from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE, Alignment, ScoredPairs
-from dist_ea.terminal import notice
 
 MORE_LIKELY_THAN_NOT = 0.5
 
 
 def decide(weighed: ScoredPairs, threshold: float | None, many: bool) -> Alignment:
     """The seeds are among the weighed pairs, at 1."""
-    links = weighed.where(
-        weighed.confidences >= (MORE_LIKELY_THAN_NOT if threshold is None else threshold)
-    )
+    links = _sure_enough(weighed, threshold)
     return Alignment(
         links if many else _one_to_one(links),
         weighed.where(weighed.places() <= CANDIDATES_PER_SOURCE),
     )
+
+
+def count_ties(weighed: ScoredPairs, threshold: float | None, links: ScoredPairs) -> int:
+    """The pairs that only a tie kept from being links: sure enough, and with both ends free."""
+    pairs = _sure_enough(weighed, threshold)
+    is_taken = np.isin(pairs.sources, links.sources) | np.isin(pairs.targets, links.targets)
+    return int((~is_taken).sum())
+
+
+def _sure_enough(pairs: ScoredPairs, threshold: float | None) -> ScoredPairs:
+    least = MORE_LIKELY_THAN_NOT if threshold is None else threshold
+    return pairs.where(pairs.confidences >= least)
 
 
 def _one_to_one(pairs: ScoredPairs) -> ScoredPairs:
@@ -26,10 +35,6 @@ def _one_to_one(pairs: ScoredPairs) -> ScoredPairs:
         left = pairs.where(rows)
         wins = left.clear_winners(left.sources) & left.clear_winners(left.targets)
         if not wins.any():
-            if len(rows):
-                notice(
-                    f"{len(rows):,} pairs tie for a partner and stay unlinked; --many links them"
-                )
             return pairs.where(is_link)
         is_link[rows[wins]] = True
         is_taken = np.isin(left.sources, left.sources[wins])

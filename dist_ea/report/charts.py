@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dist_ea.report.thresholds import Outcome
+from dist_ea.report.thresholds import AtThreshold
 
 _BINS_PER_UNIT = 20
 _TALLEST_ON_A_LINEAR_SCALE = 200
@@ -93,7 +93,7 @@ def histogram(groups: dict[str, np.ndarray], measure: str, threshold: float | No
     return Chart(f"Pairs by {measure.lower()}", x, y, series, mark, "threshold")
 
 
-def threshold_curves(outcomes: list[Outcome], in_use: float | None) -> list[Chart]:
+def threshold_curves(outcomes: list[AtThreshold], in_use: float | None) -> list[Chart]:
     def chart(title: str, y: Axis, points: Sequence[tuple[float, float]]) -> Chart:
         x = Axis.linear("Threshold", min(outcomes[0].threshold, 0), 1, 0.1, "g")
         return Chart(title, x, y, [Series(y.title, points)], in_use, "this run")

@@ -117,8 +117,11 @@ def _fitted(queue: list[Explanation], taken: _Taken, room: int) -> list[str]:
 
 def _pair(pair: Explanation, taken: _Taken, detail: _Detail) -> dict[str, Any]:
     def entity(shown: Entity, taken_ids: set[str]) -> dict[str, Any]:
-        name = shown.name and clipped(shown.name, detail.characters)
-        return {"id": shown.id, "name": name} | ({"taken": True} if shown.id in taken_ids else {})
+        parts: dict[str, Any] = {"id": shown.id}
+        for key, text in (("name", shown.name), ("description", shown.description)):
+            if text:
+                parts[key] = clipped(text, detail.characters)
+        return parts | ({"taken": True} if shown.id in taken_ids else {})
 
     def rivals(listed: list[Rival], taken_ids: set[str]) -> list[list[Any]]:
         return [

@@ -10,11 +10,13 @@ import pyarrow as pa
 
 from dist_ea.classes import chosen_entities
 from dist_ea.config import Settings
+from dist_ea.formats.iris import shortened
+from dist_ea.formats.results import shown_schema
 from dist_ea.graph import Graph, Problem
 from dist_ea.matching.alignment import Alignment, ScoredPairs
-from dist_ea.report.text import clipped, local_name, without_credentials
+from dist_ea.report.text import clipped, without_credentials
 
-_MOST_SCHEMA_ROWS, _MOST_INPUTS = 200, 20
+_MOST_SCHEMA_ROWS, _MOST_INPUTS, _MOST_FAULTS = 200, 20, 3
 _LONGEST_PLACE, _LONGEST_PREDICATE, _LONGEST_NAME = 300, 120, 60
 
 
@@ -28,6 +30,30 @@ class Side:
     @property
     def share(self) -> float:
         return self.linked / max(self.offered, 1)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    side: str
+    lines: int
+    faults: list[tuple[str, int, str]]  # a file, how many lines it lost, and why the first
+
+
+def skipped_lines(files_read: dict[str, Any]) -> list[Skipped]:
+    def fault(file: dict[str, Any]) -> tuple[str, int, str]:
+        cause = file["first_skipped"].removeprefix(f"{file['path']}, ")
+        place = clipped(_place(file["path"]), _LONGEST_PLACE)
+        return place, file["skipped_lines"], clipped(cause, _LONGEST_PLACE)
+
+    return [
+        Skipped(
+            side,
+            files["skipped_lines"],
+            [fault(file) for file in files["listed"][:_MOST_FAULTS] if file["skipped_lines"]],
+        )
+        for side, files in files_read.items()
+        if files["skipped_lines"]
+    ]
 
 
 def title_names(inputs: dict[str, Any]) -> list[str]:
@@ -80,10 +106,10 @@ def changed_settings(settings: Settings) -> list[tuple[str, str]]:
 
 
 def schema_rows(schema: pa.Table) -> list[dict[str, Any]]:
-    rows = schema.slice(0, _MOST_SCHEMA_ROWS).to_pylist()
+    rows = shown_schema(schema.slice(0, _MOST_SCHEMA_ROWS)).to_pylist()
     for row in rows:
         for side in ("source", "target"):
-            row[f"{side}_name"] = clipped(local_name(row[side][:_LONGEST_PLACE]), _LONGEST_NAME)
+            row[f"{side}_name"] = clipped(shortened(row[side][:_LONGEST_PLACE]), _LONGEST_NAME)
             row[side] = clipped(row[side], _LONGEST_PREDICATE)
     return rows
 

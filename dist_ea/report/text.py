@@ -23,9 +23,3 @@ def without_credentials(place: str) -> str:
         # Either the password holds a ? or the query an @, so any part may be secret.
         return place.partition("://")[0] + "://…"
     return _USER.sub("://", address, count=1) + (mark and "?…")
-
-
-def local_name(predicate: str) -> str:
-    """An IRI's last part, for each step of a path."""
-    path = re.sub(r" (?=\^?https?://)", " / ", predicate)
-    return re.sub(r"\bhttps?://\S*[/#](?=[^\s/#])", "", path)

@@ -1,7 +1,5 @@
 """The links that each threshold would give, known links apart."""
 
-import io
-from contextlib import redirect_stderr
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +13,7 @@ _THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AtThreshold:
     threshold: float
     links: int
     precision: float | None  # None without links, and for cosines
@@ -36,15 +34,15 @@ def mean_confidence(confidences: np.ndarray) -> float | None:
     return float(confidences.mean(dtype=np.float64)) if len(confidences) else None
 
 
-def by_probability(weighed: ScoredPairs, known: np.ndarray, settings: Settings) -> list[Outcome]:
+def by_probability(
+    weighed: ScoredPairs, known: np.ndarray, settings: Settings
+) -> list[AtThreshold]:
     """The surest pairs choose first, so the links of the lowest threshold hold all the others'."""
 
     def confidences_at(threshold: float) -> np.ndarray:
         pairs = weighed.where(weighed.confidences >= threshold)
         is_contested = _is_repeated(pairs.sources) | _is_repeated(pairs.targets)
-        # Its notice about ties would be of a threshold that nobody chose.
-        with redirect_stderr(io.StringIO()):
-            winners = decide(pairs.where(is_contested), threshold, settings.many).links
+        winners = decide(pairs.where(is_contested), threshold, settings.many).links
         parts = (pairs.where(~is_contested), winners)
         return np.concatenate([found(part, known).confidences for part in parts])
 
@@ -55,14 +53,14 @@ def by_probability(weighed: ScoredPairs, known: np.ndarray, settings: Settings) 
         if _parts_a_tie(weighed, threshold):
             lowest = confidences_at(threshold)
         kept = lowest[lowest >= threshold]
-        outcomes.append(Outcome(threshold, len(kept), mean_confidence(kept)))
+        outcomes.append(AtThreshold(threshold, len(kept), mean_confidence(kept)))
     return outcomes
 
 
-def by_cosine(cosines: np.ndarray, settings: Settings) -> list[Outcome]:
+def by_cosine(cosines: np.ndarray, settings: Settings) -> list[AtThreshold]:
     """From the cosines of the links found, which say nothing of lower thresholds than the run's."""
     return [
-        Outcome(threshold, int((cosines >= threshold - TIE).sum()), None)
+        AtThreshold(threshold, int((cosines >= threshold - TIE).sum()), None)
         for threshold in _thresholds(settings)
         if settings.threshold is None or threshold >= settings.threshold
     ]

@@ -41,6 +41,7 @@ def write_report(
         **_confidences(alignment, weighed, problem, settings),
         **summary.sides(problem, alignment.links, settings),
         names=summary.title_names(inputs),
+        skipped=summary.skipped_lines(stages["read"]["files"]),
         is_benchmark="dataset" in inputs,
         review=review_of(queue, problem, settings.many, MOST_BYTES - _MOST_BYTES_OF_THE_REST),
         schema=None if schema is None else summary.schema_rows(schema),

@@ -93,7 +93,9 @@ function shownId({ id }) {
   );
 }
 
-const label = (entity) => entity.name || shownId(entity).replace(/^https?:\/\/.*[/#](?=.)/, "");
+const label = (entity) =>
+  entity.name ?? entity.description ?? shownId(entity).replace(/^https?:\/\/.*[/#](?=.)/, "");
+const labelNode = (entity) => element("bdi", entity.description ? "description" : "", label(entity));
 const score = (confidence) => (confidence === null ? "not weighed" : confidence.toFixed(2));
 const STANCES = { for: "+ For", against: "− Against" };
 const STATUSES = { link: "linked in this run", "not linked": "not linked in this run" };
@@ -120,7 +122,9 @@ function factCell(fact, counterpart) {
   const arrow = { outgoing: " →", incoming: " ←" }[kind];
   const heading = element("span", "predicate", element("bdi", "", predicate), arrow);
   if (kind) heading.title = `An ${kind} edge`;
-  return element("td", "", heading, element("bdi", "", ...compared(text, counterpart?.[1] ?? "")));
+  // A neighbour without a name may be described as "near" another, which is no word of the data.
+  const other = (counterpart?.[1] ?? "").replace(kind ? /^near / : "", "");
+  return element("td", "", heading, element("bdi", "", ...compared(text, other)));
 }
 
 function factRow([stance, source, target, reason]) {
@@ -141,10 +145,10 @@ const likenessRow = ([measure, ...values]) =>
 
 function rivalParts([entity, confidence, isLinked], side) {
   const remark = (entity.taken && "has a known partner") || (isLinked && `linked to this ${side}`);
-  const id = entity.name && element("small", "", element("span", "", shownId(entity)));
-  const name = element("bdi", "", label(entity));
-  const text = element("span", "who", name, id, remark && element("span", "badge", remark));
-  text.title = [entity.name, shownId(entity)].filter(Boolean).join("\n");
+  const words = entity.name ?? (entity.description && `No name: ${entity.description}`);
+  const id = words && element("small", "", element("span", "", shownId(entity)));
+  const text = element("span", "who", labelNode(entity), id, remark && element("span", "badge", remark));
+  text.title = [words, shownId(entity)].filter(Boolean).join("\n");
   return [text, element("span", "numeric", score(confidence))];
 }
 
@@ -187,11 +191,11 @@ function drawPair(pair, choice) {
   byId("score").textContent = score(pair.confidence);
   byId("status").textContent = STATUSES[pair.status] ?? pair.status;
   for (const side of ["source", "target"]) {
-    const [name, id] = [label(pair[side]), shownId(pair[side])];
+    const [entity, id] = [pair[side], shownId(pair[side])];
     byId(side).replaceChildren(
-      element("span", "eyebrow", side),
-      element("bdi", "name", name),
-      element("small", "", id !== name && id),
+      element("span", "eyebrow", side, entity.description && " · no name"),
+      labelNode(entity),
+      element("small", "", id !== label(entity) && id),
     );
   }
   drawFacts(pair);
@@ -203,7 +207,7 @@ function drawPair(pair, choice) {
 }
 
 const entries = pairs.map((pair, place) => {
-  const names = [pair.source, pair.target].map((entity) => element("bdi", "", label(entity)));
+  const names = [pair.source, pair.target].map(labelNode);
   const number = element("span", "numeric", `${place + 1}`);
   const entry = element("button", "", number, element("span", "who", ...names), element("span", "sign"));
   entry.lastChild.setAttribute("role", "img");

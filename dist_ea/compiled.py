@@ -13,20 +13,30 @@ from numba.extending import intrinsic
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-kernel = numba.njit(nogil=True, cache=True)
+# Python's error model would test each divisor, and so keep a loop from being vectorised.
+_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
+
+kernel = numba.njit(**_OPTIONS, fastmath={"contract"})
 # For what a kernel calls in a loop. A real call counts a reference to each array, atomically.
-inner_kernel = numba.njit(nogil=True, cache=True, forceinline=True, error_model="numpy")
+inner_kernel = numba.njit(**_OPTIONS, fastmath={"contract"}, forceinline=True, _nrt=False)
 
 
 def pure_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Gets its arrays read-only, as a Ray actor does. Each mix would be compiled anew."""
-    compiled: Any = kernel(function)
+    return _given_read_only(kernel(function))
 
-    @wraps(function)
+
+def summing_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A pure kernel that may add in another order, so as to add many numbers at once."""
+    return _given_read_only(numba.njit(**_OPTIONS, fastmath={"contract", "reassoc"})(function))
+
+
+def _given_read_only(compiled: Any) -> Any:
+    @wraps(compiled.py_func)
     def call(*arguments: Any) -> Any:
         return compiled(*map(_read_only, arguments))
 
-    return call  # type: ignore[return-value]
+    return call
 
 
 def _read_only(argument: Any) -> Any:

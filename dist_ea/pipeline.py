@@ -95,7 +95,7 @@ class Pipeline:
             self._stages.complete(stage, save)
             problem = problem or store.load_problem(stage.path)
         record |= {"folder": stage.path.name, "seeds": len(problem.known_links), "files": files}
-        record |= sizing.check_run_fits(problem, self.settings, self.executor.capacity())
+        record |= sizing.check_run_fits(problem, self.settings, self.executor)
         return problem
 
     def _value_store(self) -> "ValueStore":

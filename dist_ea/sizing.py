@@ -11,7 +11,8 @@ from dist_ea.errors import InputError
 from dist_ea.formats.inputs import Input, Origin, reaching
 from dist_ea.formats.listing import listed
 from dist_ea.graph import Graph, Problem
-from dist_ea.runtime.capacity import Capacity, machine_memory
+from dist_ea.runtime.capacity import machine_memory
+from dist_ea.runtime.executor import Executor
 from dist_ea.terminal import notice
 
 _GB = 1e9
@@ -79,7 +80,7 @@ def check_inputs_fit(origins: Iterable[Origin], settings: Settings) -> None:
         )
 
 
-def check_run_fits(problem: Problem, settings: Settings, capacity: Capacity) -> dict[str, Any]:
+def check_run_fits(problem: Problem, settings: Settings, executor: Executor) -> dict[str, Any]:
     """Prints the sizes and the expected memory, and returns them for `run.json`."""
     sizes = {"source": Size.of(problem.source), "target": Size.of(problem.target)}
     for side, size in sizes.items():
@@ -87,12 +88,13 @@ def check_run_fits(problem: Problem, settings: Settings, capacity: Capacity) -> 
     both = sizes["source"] + sizes["target"]
     needs = {}
     if settings.model != "none":
+        capacity = executor.capacity()
         ranks = capacity.ranks_per_node
         advice = f"lower {settings.model}.width, or align without a model (--model none)"
         advice = f"run fewer than {ranks} ranks on a node, {advice}" if ranks > 1 else advice
-        needs["training"] = (training_bytes(both, settings, ranks), capacity.training, advice)
+        needs["training"] = (training_bytes(both, settings, ranks), capacity.memory, advice)
     advice = "run it on a larger machine, or align parts of the graphs, such as one type at a time"
-    needs["matching"] = (matching_bytes(both, settings), capacity.driver, advice)
+    needs["matching"] = (matching_bytes(both, settings), executor.once(machine_memory), advice)
     notice("  expected memory: " + ", ".join(f"{_gb(needs[job][0])} for {job}" for job in needs))
     for job, (need, memory, advice) in needs.items():
         if need > (memory := _unless_overruled(memory, settings)):

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-import torch
 from helpers import (
     DEVICES,
     ROOT,
@@ -26,7 +25,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dist_ea
-from dist_ea.config import CollectiveSettings
+from dist_ea.config import CollectiveSettings, RuntimeSettings
 from dist_ea.errors import InputError
 from dist_ea.generation import generate
 from dist_ea.generation.recipe import Recipe
@@ -38,6 +37,8 @@ from dist_ea.matching.decision import decide
 from dist_ea.matching.scorer import Scorer
 from dist_ea.reading import read_problem
 from dist_ea.runtime.crew import Threads
+from dist_ea.runtime.hardware import Hardware
+from dist_ea.threads import limited_to
 
 
 def generated(folder, **knobs):
@@ -63,7 +64,7 @@ def test_links_are_right_and_their_confidence_means_what_it_says(pair, tmp_path,
     scores = dist_ea.evaluate(aligned(pair, tmp_path, seeds=seeds), pair / "gold.tsv")
     assert scores["f1"] > 0.92
     assert scores["calibration_error"] < 0.05
-    assert list(stages_of(tmp_path)) == ["read", "weigh", "match"]
+    assert list(stages_of(tmp_path)) == ["read", "weigh", "match", "report"]
     sources, targets = zip(*links_of(tmp_path), strict=True)
     assert len(set(sources)) == len(set(targets)) == len(sources)
 
@@ -106,31 +107,30 @@ def weighed_by(crew, pair, threads=1):
     problem = read_problem(
         pair / "source.nt", pair / "target.nt", plain(), seeds=pair / "seeds.tsv"
     )
-    before, sizes = torch.get_num_threads(), []
-    torch.set_num_threads(threads)
+    sizes, hardware = [], Hardware.claim(RuntimeSettings(device="cpu"), threads)
     matcher = CollectiveMatcher(
         problem, CollectiveSettings(), Scorer.load(), on_round=lambda r: sizes.append(len(r.pairs))
     )
-    matcher.settle(crew)
-    vectors = np.random.default_rng(0).normal(size=(len(matcher.doubtful_values()), 8))
-    matcher.reconsider(vectors.astype(np.float16), torch.device("cpu"), crew)
-    torch.set_num_threads(before)
-    return matcher.finish(crew), sizes
+    with limited_to(threads):
+        matcher.settle(crew)
+        vectors = np.random.default_rng(0).normal(size=(len(matcher.doubtful_values()), 8))
+        matcher.reconsider(vectors.astype(np.float16), hardware, crew)
+        return matcher.finish(crew), sizes
 
 
 def test_any_crew_gives_the_same_bits_and_shards_the_same_links(pair, monkeypatch):
-    whole, _ = weighed_by(Threads(1), pair)
+    whole, _ = weighed_by(Threads(), pair)
     monkeypatch.setattr(sharing, "ROWS_AT_ONCE", 900)
-    here, _ = weighed_by(Threads(3), pair, threads=3)
+    here, _ = weighed_by(Threads(), pair, threads=3)
     there, _ = weighed_by(Faraway(), pair)
     assert all(map(np.array_equal, vars(here).values(), vars(there).values()))
     assert np.array_equal(*(decide(found, None, False).links.ends() for found in (whole, here)))
 
 
 def test_with_little_room_each_entity_keeps_its_best_candidates(pair, monkeypatch):
-    roomy, many = weighed_by(Threads(1), pair)
+    roomy, many = weighed_by(Threads(), pair)
     monkeypatch.setattr(evidence, "_ROOM_FOR_CANDIDATES", 0)
-    cramped, few = weighed_by(Threads(1), pair)
+    cramped, few = weighed_by(Threads(), pair)
     assert few[0] < many[0] / 3
     links = [{*map(tuple, decide(found, None, False).links.ends())} for found in (roomy, cramped)]
     assert len(links[0] ^ links[1]) < 0.05 * len(links[0])
@@ -243,7 +243,7 @@ def test_a_trained_model_is_further_evidence(tmp_path):
         aligned(pair, tmp_path / name, chosen, seeds=pair / "seeds.tsv")
         for name, chosen in (("none", plain()), ("roadea", plain(**quick)))
     ]
-    assert list(stages_of(runs[1])) == ["read", "train", "retrieve", "weigh", "match"]
+    assert list(stages_of(runs[1])) == ["read", "train", "retrieve", "weigh", "match", "report"]
     without, with_model = (dist_ea.evaluate(run, pair / "gold.tsv") for run in runs)
     assert with_model != without
     assert with_model["f1"] > without["f1"] - 0.05
@@ -301,4 +301,4 @@ def test_the_script_trains_a_scorer(tmp_path):
     subprocess.run([sys.executable, ROOT / "tools/train_prior.py", *options], check=True)
     scorer = Scorer.load(out)
     assert set(scorer.names) <= set(Scorer.load().names)
-    assert all(weights.isfinite().all() for weights in scorer.parameters())
+    assert all(np.isfinite(weights).all() for weights in scorer.judge.parameters)

@@ -16,9 +16,9 @@ from dist_ea.matching.alignment import ScoredPairs
 from dist_ea.matching.competition import competition
 from dist_ea.matching.decision import decide
 from dist_ea.matching.lexicon import lexicon
+from dist_ea.matching.meetings import Arcs, Meetings
 from dist_ea.matching.pairs import Beliefs, Pairs
 from dist_ea.matching.products import overlaps, products
-from dist_ea.matching.relations import Arcs, Meetings
 from dist_ea.matching.side import Side
 from dist_ea.matching.sparse import best_rivals, strongest
 from dist_ea.matching.spelling import respelled
@@ -49,6 +49,22 @@ def spelled(*values):
     facts = np.array([(i, 0, i) for i in range(len(values))])
     _, texts, numbers = respelled(pa.array(values, TEXT), facts)
     return texts.to_pylist(), numbers.tolist()
+
+
+@given(seeds)
+def test_rows_too_wide_for_a_slot_a_column_give_the_same_sums(seed):
+    random = np.random.default_rng(seed)
+    left, right = random_matrix(random, (7, 12)), random_matrix(random, (12, 12))
+    columns = np.sort(random.choice(2**20, 12, replace=False))
+
+    def wide(rows):
+        return sparse.csr_array(
+            (rows.data, columns[rows.indices], rows.indptr), (len(rows.indptr) - 1, 2**20)
+        )
+
+    assert np.allclose(products(left, wide(right))[:, columns].toarray(), (left @ right).toarray())
+    ends = all_pairs((7, 12)).ends
+    assert np.array_equal(overlaps(wide(left), wide(right), *ends), overlaps(left, right, *ends))
 
 
 @given(seeds)
@@ -112,7 +128,7 @@ def test_competition_on_a_tree_gives_the_exact_share_of_all_matchings(seed):
         if all(len({links[i][side] for i in chosen}) == size for side in (0, 1))
     }
     exact = [sum(w for c, w in weights.items() if i in c) / sum(weights.values()) for i in range(5)]
-    marginals = 2 * np.sinh(competition(Pairs.of([np.array(links).T], (3, 3)), scores)[:, 1])
+    marginals = 2 * np.sinh(competition(Pairs.of([np.array(links).T], (3, 3)), scores)[1])
     assert np.allclose(1 / (1 + np.exp(-marginals)), exact, atol=1e-4)
 
 
@@ -133,7 +149,8 @@ def test_meetings_are_all_the_arcs_whose_far_ends_may_be_partners(seed):
         for b, far in enumerate(arcs[1].neighbours)
         if likely[near, far]
     ]
-    assert sorted(zip(met.pairs, *met.arcs, met.probabilities, strict=True)) == sorted(expected)
+    found = zip(*met[:3], beliefs.matrix.data[met.partners], strict=True)
+    assert sorted(found) == sorted(expected)
 
 
 def test_a_translation_needs_more_than_one_link():

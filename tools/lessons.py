@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
 from exercises import RealPair, generated_exercise
 from stand_ins import encoded, trained_model
+from trainable_scorer import table_of
 
-from dist_ea.config import CollectiveSettings
+from dist_ea.config import CollectiveSettings, RuntimeSettings
 from dist_ea.matching.collective import CollectiveMatcher
 from dist_ea.matching.pair_features import Features
 from dist_ea.matching.pairs import Pairs
@@ -17,6 +19,7 @@ from dist_ea.matching.scorer import Scorer
 from dist_ea.matching.search import Round
 from dist_ea.matching.sparse import entries
 from dist_ea.runtime.crew import Crew
+from dist_ea.runtime.hardware import Hardware
 
 _ROUNDS_KEPT, _ROWS_KEPT = 4, 10_000
 _EASY, _SHARE_OF_EASY_KEPT = 0.002, 0.05
@@ -46,7 +49,7 @@ class Lesson:
         is_trained = is_kept & (random.random(len(labels)) < share)
         is_kept |= seen.probabilities >= _EASY / 4
         names = list(seen.features)
-        table = Scorer(names).table(seen.features, np.flatnonzero(is_kept)).half().numpy()
+        table = table_of(seen.features, names, np.flatnonzero(is_kept)).astype(np.float16)
         trained = (np.flatnonzero(is_trained[is_kept]), labels[is_trained], weights[is_trained])
         repeats = np.clip(_FEWEST_ROWS // len(labels), 1, _MOST_REPEATS)
         return cls(seen.pairs.where(is_kept), names, table, *(a.repeat(repeats) for a in trained))
@@ -57,7 +60,7 @@ class Lesson:
         return torch.from_numpy(columns).T
 
 
-class Guesser(Scorer):
+class Guesser:
     """Starts the first generation: it knows most of the answers, and is sometimes wrong."""
 
     gold: Pairs
@@ -65,12 +68,12 @@ class Guesser(Scorer):
     def judged(self, pairs: Pairs, features: Features, crew: Crew) -> tuple[np.ndarray, np.ndarray]:
         luck = np.random.default_rng(0).random(len(pairs), dtype=np.float32)
         is_right = entries(self.gold.matrix(), *pairs.ends) > 0
-        return np.where(is_right, luck**0.4, luck**60 * 0.6), np.zeros((len(pairs), 0))
+        return np.where(is_right, luck**0.4, luck**60 * 0.6), np.zeros((0, len(pairs)))
 
 
 def lessons_of(number: int, scorer_file: Path | None, real: Path | None) -> list[Lesson]:
     """Makes up exercise `number`, and aligns it."""
-    torch.set_num_threads(1)
+    hardware = Hardware.claim(RuntimeSettings(device="cpu"), threads=1)
     random = np.random.default_rng(number)
     if real and number % _EVERY_REAL == 0:
         exercise = _real_pair(real).exercise(random)
@@ -78,7 +81,7 @@ def lessons_of(number: int, scorer_file: Path | None, real: Path | None) -> list
         exercise = generated_exercise(random, is_tiny=number % _EVERY_TINY == 1)
     if not (exercise.problem.source.linkable and exercise.problem.target.linkable):
         return []
-    scorer = Scorer.load(scorer_file) if scorer_file else Guesser(["none"])
+    scorer = Scorer.load(scorer_file) if scorer_file else cast(Scorer, Guesser())
     rounds: list[Round] = []
     matcher = CollectiveMatcher(
         exercise.problem,
@@ -93,7 +96,7 @@ def lessons_of(number: int, scorer_file: Path | None, real: Path | None) -> list
         scorer.gold = gold
     matcher.settle()
     if matcher.evidence.has_values and random.random() < 0.6 and len(matcher.doubtful_values()):
-        matcher.reconsider(encoded(matcher, gold, random), torch.device("cpu"))
+        matcher.reconsider(encoded(matcher, gold, random), hardware)
     # The first round starts the search and the last gives its answer.
     chances = np.ones(len(rounds))
     chances[[0, -1]] = 5, 100

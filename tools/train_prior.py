@@ -18,9 +18,11 @@ import torch
 from lessons import Lesson, lessons_of
 from torch import Tensor
 from torch.nn import functional
+from trainable_scorer import TrainableScorer
 
 from dist_ea.matching.competition import competition
-from dist_ea.matching.scorer import PRIOR, Scorer
+from dist_ea.matching.scorer import PRIOR
+from dist_ea.threads import on_one_thread
 
 _BATCH, _ORDERED_ROWS = 1024, 256
 _LARGE = 5000
@@ -38,7 +40,7 @@ _MORE_IS_BETTER = (
 _LESS_IS_BETTER = r"against|missed|conflicts|surpris"
 
 
-def train(scorer: Scorer, lessons: list[Lesson], epochs: int) -> float:
+def train(scorer: TrainableScorer, lessons: list[Lesson], epochs: int) -> float:
     table = torch.cat([lesson.widened(scorer.names)[lesson.rows] for lesson in lessons])
     table = table.contiguous()
     assert table.isfinite().all()
@@ -87,22 +89,22 @@ def with_large_graphs_stressed(lessons: list[Lesson]) -> list[Lesson]:
     return stressed
 
 
-def new_scorer(lessons: list[Lesson]) -> Scorer:
-    scorer = Scorer(sorted({name for lesson in lessons for name in lesson.names}))
+def new_scorer(lessons: list[Lesson]) -> TrainableScorer:
+    scorer = TrainableScorer(sorted({name for lesson in lessons for name in lesson.names}))
     sample = torch.cat([lesson.widened(scorer.names)[lesson.rows[::8]] for lesson in lessons])
     scorer.mean, scorer.deviation = sample.float().mean(0), sample.float().std(0).clamp(min=0.1)
     return scorer
 
 
-def _matching(pattern: str, scorer: Scorer) -> Tensor:
+def _matching(pattern: str, scorer: TrainableScorer) -> Tensor:
     return torch.tensor([float(bool(re.search(pattern, name))) for name in scorer.names])
 
 
 @torch.no_grad()
-def _rivalry(scorer: Scorer, lesson: Lesson) -> Tensor:
+def _rivalry(scorer: TrainableScorer, lesson: Lesson) -> Tensor:
     summaries = scorer.summarised(lesson.widened(scorer.names).float())
     scores = scorer.alone(summaries).squeeze(1).numpy()
-    return torch.from_numpy(competition(lesson.pairs, scores)[lesson.rows])
+    return torch.from_numpy(competition(lesson.pairs, scores).T[lesson.rows])
 
 
 def main() -> None:
@@ -121,7 +123,8 @@ def main() -> None:
         start = time.perf_counter()
         with ProcessPoolExecutor(torch.get_num_threads(), get_context("spawn")) as pool:
             work = partial(lessons_of, scorer_file=aligning, real=options.real)
-            for found in pool.map(work, range(done, done := done + count)):
+            numbers = range(done, done := done + count)
+            for found in pool.map(partial(on_one_thread, work), numbers):
                 lessons += found
         aligned = time.perf_counter()
         scorer = scorer or new_scorer(lessons)

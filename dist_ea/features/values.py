@@ -7,7 +7,7 @@ and a Zarr matrix that workers fill shard by shard.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +15,15 @@ import pyarrow.compute as pc
 
 from dist_ea.config import EncoderSettings, Settings
 from dist_ea.errors import InputError
-from dist_ea.features.transformer import TransformerEncoder
-from dist_ea.features.word_average import WordAverageEncoder
 from dist_ea.graph import positions
 from dist_ea.runtime.executor import Executor
-from dist_ea.runtime.hardware import Hardware
 from dist_ea.store import Matrix, fingerprint, read_strings, scratch_array, write_strings
 from dist_ea.store.files import DamageError, names_in
+
+if TYPE_CHECKING:
+    from dist_ea.features.transformer import TransformerEncoder
+    from dist_ea.features.word_average import WordAverageEncoder
+    from dist_ea.runtime.hardware import Hardware
 
 SHARD_ROWS = 1024
 
@@ -103,9 +105,9 @@ class _Batch:
 class _EncodeShard:
     batch: _Batch
     settings: EncoderSettings
-    _encoder: TransformerEncoder | WordAverageEncoder | None = None
+    _encoder: "TransformerEncoder | WordAverageEncoder | None" = None
 
-    def __call__(self, shard: slice, hardware: Hardware) -> None:
+    def __call__(self, shard: slice, hardware: "Hardware") -> None:
         if self._encoder is None:
             self._encoder = _encoder_class(self.settings.name)(self.settings, hardware)
             self._texts = read_strings(self.batch.texts)
@@ -115,7 +117,10 @@ class _EncodeShard:
         self.batch.vectors.write(shard, vectors / np.maximum(norms, 1e-12))
 
 
-def _encoder_class(name: str) -> type[TransformerEncoder] | type[WordAverageEncoder]:
+def _encoder_class(name: str) -> "type[TransformerEncoder] | type[WordAverageEncoder]":
+    from dist_ea.features.transformer import TransformerEncoder
+    from dist_ea.features.word_average import WordAverageEncoder
+
     return WordAverageEncoder if Path(name).is_file() else TransformerEncoder
 
 

@@ -8,21 +8,21 @@ import copy
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import torch
-from torch import Tensor
+from scipy import sparse
 
-from dist_ea.matching.pairs import Pairs
-from dist_ea.matching.scorer import Scorer
+from dist_ea.matching.network import Adam, Judge, Trace
+from dist_ea.matching.pairs import Found, Pairs
+from dist_ea.matching.scorer import Scorer, chances_of
 from dist_ea.matching.search import Round
-from dist_ea.matching.sharing import one_thread
-from dist_ea.matching.sparse import entries
+from dist_ea.matching.sharing import one_blas_thread
+from dist_ea.matching.sparse import entries, matrix_of
+from dist_ea.threads import in_threads
 
 FEWEST_TEACHERS = 200
 _HELD_OUT_SHARE, _MOST_TEACHERS = 0.4, 4000
-_ROUNDS_KEPT = 2
-_PLAUSIBLE = 5e-4
-_EVERY_EXAMINER, _MOST_EXAMS, _PASSES_PER_EXAM = 4, 15, 4
-_LEARNING_RATE, _LOYALTY = 5e-4, 2.0
+_PLAUSIBLE, _LEAST_CHANCE = 5e-4, 1e-6
+_PARTS, _MOST_EXAMS, _PASSES_PER_EXAM = 4, 15, 3
+_LEARNING_RATE, _LOYALTY = 1e-3, 2.0
 
 
 @dataclass
@@ -43,70 +43,77 @@ class Adaptation:
             return None
         return cls(seeds.where(entries(teachers.matrix(), *seeds.ends) == 0), teachers)
 
-    @one_thread()
     def observe(self, finished: Round, prior: Scorer) -> None:
-        examines = np.arange(len(self.teachers)) % _EVERY_EXAMINER == 0
-        lesson = _Lesson.of(finished, self.teachers.where(~examines), prior)
-        self._lessons = [*self._lessons, lesson][-_ROUNDS_KEPT:]
-        self._exam = _Lesson.of(finished, self.teachers.where(examines), prior)
+        parts = np.arange(len(self.teachers)) % _PARTS
+        self._exam, *self._lessons = in_threads(
+            lambda part: _Lesson.of(finished, self.teachers.where(parts == part), prior, part),
+            range(_PARTS),
+        )
 
-    @one_thread()
     def taught(self, prior: Scorer) -> Scorer:
         """As it stood when it did best on the teachers that only examine it: perhaps untaught."""
-        lessons, exam = self._lessons, self._exam
-        scorer, best, lowest = copy.deepcopy(prior), prior, exam.loss(prior).item()
-        optimizer = torch.optim.Adam(scorer.parameters(), _LEARNING_RATE)
-        for _ in range(_MOST_EXAMS):
-            for lesson in lessons * _PASSES_PER_EXAM:
-                optimizer.zero_grad()
-                lesson.loss(scorer).backward()
-                optimizer.step()
-            if (loss := exam.loss(scorer).item()) >= lowest:
-                break
-            best, lowest = copy.deepcopy(scorer), loss
-        return best
+        judge = copy.deepcopy(best := prior.judge)
+        optimizer = Adam(judge.parameters, _LEARNING_RATE)
+        with one_blas_thread():
+            lowest = self._exam.loss(judge)
+            for _ in range(_MOST_EXAMS):
+                for lesson in self._lessons * _PASSES_PER_EXAM:
+                    optimizer.step(lesson.gradients(judge).parameters)
+                if (loss := self._exam.loss(judge)) >= lowest:
+                    break
+                best, lowest = copy.deepcopy(judge), loss
+        return replace(prior, judge=best)
 
 
 @dataclass(frozen=True)
 class _Lesson:
     """The candidates of the teachers' entities, and of as many others, grouped by entity."""
 
-    table: Tensor
-    rivalry: Tensor
-    rows: Tensor
-    groups: Tensor
-    answers: Tensor  # the places in `rows` of the teachers' own pairs
-    masses: Tensor  # by the prior, for each group
+    perceived: np.ndarray
+    rivalry: np.ndarray
+    groups: sparse.csr_array  # by pairs
+    answers: Found  # a group, and the teacher's own pair in it
+    masses: np.ndarray  # by the prior, for each group
 
     @classmethod
-    def of(cls, finished: Round, teachers: Pairs, prior: Scorer) -> "_Lesson":
-        pairs = finished.pairs
-        is_plausible = finished.probabilities >= _PLAUSIBLE
-        rows, groups = [], []
+    def of(cls, finished: Round, teachers: Pairs, prior: Scorer, number: int) -> "_Lesson":
+        plausible = np.flatnonzero(finished.probabilities >= _PLAUSIBLE)
+        pairs, rows, owners = finished.pairs.where(plausible), [], []
         for side, (ends, taught) in enumerate(zip(pairs.ends, teachers.ends, strict=True)):
-            is_chosen = np.arange(pairs.shape[side]) < len(teachers)
+            is_chosen = np.arange(pairs.shape[side]) // len(teachers) == number
             is_chosen[taught] = True
-            rows.append(np.flatnonzero(is_chosen[ends] & is_plausible))
-            groups.append(2 * ends[rows[-1]] + side)
+            rows.append(np.flatnonzero(is_chosen[ends]))
+            owners.append(2 * ends[rows[-1]] + side)
         used, places = np.unique(np.concatenate(rows), return_inverse=True)
-        members = torch.from_numpy(np.unique(np.concatenate(groups), return_inverse=True)[1])
+        distinct, groups = np.unique(np.concatenate(owners), return_inverse=True)
         is_answer = entries(teachers.matrix(), *pairs.where(used[places]).ends) > 0
-        rivalry = torch.from_numpy(finished.rivalry[used])
-        table = prior.table(finished.features, used).contiguous()
-        answers = torch.from_numpy(np.flatnonzero(is_answer))
-        lesson = cls(table, rivalry, torch.from_numpy(places), members, answers, torch.zeros(0))
-        with torch.no_grad():
-            return replace(lesson, masses=lesson._chances(prior)[1])
+        lesson = cls(
+            prior.perceived(finished.features, plausible[used]),
+            finished.rivalry[:, plausible[used]],
+            matrix_of(groups, places, 1, (len(distinct), len(used))),
+            (groups[is_answer], places[is_answer]),
+            np.zeros(0),
+        )
+        return replace(lesson, masses=lesson._judged(prior.judge)[2])
 
-    def loss(self, scorer: Scorer) -> Tensor:
-        chances, masses = self._chances(scorer)
-        shares = chances[self.answers] / masses[self.groups[self.answers]]
-        drift = (masses.sqrt() - self.masses.sqrt()).square().sum()
-        return (_LOYALTY * drift - shares.log().sum()) / max(1, len(self.answers))
+    def loss(self, judge: Judge) -> float:
+        _, chances, masses = self._judged(judge)
+        shares = chances[self.answers[1]] / masses[self.answers[0]]
+        drift = np.square(np.sqrt(masses) - np.sqrt(self.masses)).sum()
+        return float(_LOYALTY * drift - np.log(shares).sum())
 
-    def _chances(self, scorer: Scorer) -> tuple[Tensor, Tensor]:
-        """Of each row, alone and among its rivals, and their sums for each group."""
-        summaries = scorer.summarised(self.table)
-        logits = scorer.alone(summaries).squeeze(1), scorer.verdict(summaries, self.rivalry)
-        chances = torch.stack(logits, 1).sigmoid().index_select(0, self.rows) + 1e-6
-        return chances, torch.zeros_like(chances).index_add(0, self.groups, chances) + 1e-9
+    def gradients(self, judge: Judge) -> Judge:
+        """Of the `loss`."""
+        (groups, pairs), (trace, chances, masses) = self.answers, self._judged(judge)
+        of_masses = _LOYALTY * (1 - np.sqrt(self.masses / masses))
+        np.add.at(of_masses, groups, 1 / masses[groups])
+        of_chances = self.groups.T @ of_masses
+        np.add.at(of_chances, pairs, -1 / chances[pairs])
+        slopes = (chances - _LEAST_CHANCE) * (1 - chances + _LEAST_CHANCE)
+        return trace.gradients(np.ascontiguousarray((of_chances * slopes).T))
+
+    def _judged(self, judge: Judge) -> tuple[Trace, np.ndarray, np.ndarray]:
+        """With each pair's chance, alone and among its rivals, and their sums for each group."""
+        trace = Trace(judge, self.perceived, self.rivalry)
+        chances = chances_of(trace.logits.T) + _LEAST_CHANCE
+        return trace, chances, self.groups @ chances

@@ -12,14 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from dist_ea.matching.floats import halved
 from dist_ea.matching.lexicon import lexicon
-from dist_ea.matching.pair_features import Stored, halved, joined
+from dist_ea.matching.pair_features import Stored, joined
 from dist_ea.matching.pairs import Beliefs, Pairs
-from dist_ea.matching.sharing import in_threads
 from dist_ea.matching.side import Side
 from dist_ea.matching.sparse import entries, matrix_of, places_in_groups, scaled
 from dist_ea.matching.tokens import Tokens
 from dist_ea.matching.value_pairs import ValuePairs
+from dist_ea.threads import in_threads, streamed
 
 _LINKS_READ = 5000
 _LEVELS = np.array([0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.98], dtype=np.float32)
@@ -140,7 +141,7 @@ class Attributes:
             self.schema.agreements,
             (differing + 1) * _LINKS_PER_EXCEPTION <= sure.sum(axis=1),
         )
-        return joined(in_threads(weighing.features, shards), len(chances))
+        return joined(streamed(weighing.features, shards), len(chances))
 
     def _totals(self, pairs: Pairs, weights: np.ndarray) -> list[sparse.csr_array]:
         """For each two attributes: the pairs that have both, and their summed similarity."""

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from dist_ea.matching.pairs import Found
-from dist_ea.matching.sharing import on_crew
 from dist_ea.matching.sparse import matrix_of, strongest
 from dist_ea.matching.views import Index, View, blocks
 from dist_ea.runtime.crew import Crew
@@ -35,7 +34,7 @@ def candidates(quests: list[Quest], room: Room, crew: Crew) -> tuple[list[Found]
     shape = quests[0].views[0].shape[0], quests[0].views[1].shape[0]
     totals = [sparse.csr_array(size, dtype=np.float32) for size in (shape, shape[::-1])]
     shards = [(number, side) for number in range(len(quests)) for side in (0, 1)]
-    for place, found in enumerate(on_crew(crew, partial(_found, quests), shards)):
+    for place, found in enumerate(crew.map(partial(_found, quests), shards)):
         totals[shards[place][1]] += found
     sizes = np.bincount(np.concatenate([np.diff(total.indptr) for total in totals]))
     pairs_by_limit = sizes[::-1].cumsum()[::-1][1:].cumsum()

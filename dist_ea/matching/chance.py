@@ -7,8 +7,8 @@ so wrong ones cannot confirm themselves by it.
 import numpy as np
 
 from dist_ea.matching.pair_features import Features, Lookup
-from dist_ea.matching.sharing import in_threads
 from dist_ea.matching.views import Ends, Index, View
+from dist_ea.threads import in_threads
 
 _ENTITIES_TRIED, _CANDIDATES, _BUDGET = 2000, 4, 1500
 LEVELS = 100
@@ -28,7 +28,7 @@ class Chance:
                 for own in (side, other)
             ]
 
-        self._shares = list(in_threads(across_and_within, (0, 1)))
+        self._shares = in_threads(across_and_within, (0, 1))
 
     def features(self, name: str, likeness: np.ndarray) -> Features:
         features: Features = {}

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from dist_ea.classes import Chosen
 from dist_ea.config import CollectiveSettings
@@ -22,6 +22,9 @@ from dist_ea.matching.search import Round, Search
 from dist_ea.matching.side import Side
 from dist_ea.matching.vectors import Vectors
 from dist_ea.runtime.crew import Crew, Threads
+
+if TYPE_CHECKING:
+    from dist_ea.runtime.hardware import Hardware
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class CollectiveMatcher:
 
     def settle(self, crew: Crew | None = None) -> None:
         anchors = self.adaptation.anchors if self.adaptation else self._seeds
-        crew = crew or Threads(torch.get_num_threads())
+        crew = crew or Threads()
         self._search.run(anchors, crew, is_last=not self.adaptation, on_round=self._observe)
 
     def doubtful_values(self) -> pa.Array:
@@ -82,9 +85,9 @@ class CollectiveMatcher:
         return texts
 
     def reconsider(
-        self, value_vectors: np.ndarray, device: torch.device, crew: Crew | None = None
+        self, value_vectors: np.ndarray, hardware: "Hardware", crew: Crew | None = None
     ) -> None:
-        self.evidence.vectors["encoder"] = Vectors.of_values(self.doubtful, value_vectors, device)
+        self.evidence.vectors["encoder"] = Vectors.of_values(self.doubtful, value_vectors, hardware)
         del value_vectors  # and with them, the pages of their file that were read
         self.settle(crew)
 

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 
 from dist_ea.compiled import kernel
+from dist_ea.matching.floats import arcsinh
 from dist_ea.matching.pairs import Pairs
 from dist_ea.matching.sparse import best_rivals
 
@@ -14,16 +15,17 @@ _HIGHEST_SCORE = 15.0
 
 
 def competition(pairs: Pairs, scores: np.ndarray) -> np.ndarray:
-    """For each pair, how strongly other pairs claim its two ends. Scores are log odds."""
+    """A column for each pair: how strongly other pairs claim its two ends. Scores are log odds."""
     scores = scores.clip(-_HIGHEST_SCORE, _HIGHEST_SCORE)
     found = np.empty((COMPETITION_WIDTH, len(pairs)), dtype=np.float32)
-    found[2:4] = _claims(*pairs.ends, *pairs.shape, np.exp(scores, dtype=np.float64))
+    found[2:4] = _claims(*pairs.ends, *pairs.shape, np.exp(scores).astype(np.float64))
     np.log(found[2:4], out=found[2:4])
     found[0], found[1] = scores, scores - found[2] - found[3]
     for row, (values, ends) in enumerate(product(found[:2], pairs.ends), start=4):
         found[row] = best_rivals(ends, values, -_HIGHEST_SCORE)
-    found /= 2
-    return np.arcsinh(found, out=found).T
+    for row in found:
+        row[:] = arcsinh(row / 2)
+    return found
 
 
 @kernel
@@ -32,15 +34,16 @@ def _claims(
 ) -> np.ndarray:
     """The odds that each end has for its other partners, or for none, were this pair absent."""
     claims = np.ones((2, len(odds)))
-    for _ in range(_PASSES):
+    of_source, of_target = np.ones(source_count), np.ones(target_count)
+    for _ in range(_PASSES + 1):
         # Both sides move at once, so that neither is favoured.
-        of_source, of_target = np.ones(source_count), np.ones(target_count)
+        for_source, for_target = np.ones(source_count), np.ones(target_count)
         for pair in range(len(odds)):
-            of_source[sources[pair]] += odds[pair] / claims[1, pair]
-            of_target[targets[pair]] += odds[pair] / claims[0, pair]
-        for pair in range(len(odds)):
-            claims[0, pair], claims[1, pair] = (
-                max(1.0, of_source[sources[pair]] - odds[pair] / claims[1, pair]),
-                max(1.0, of_target[targets[pair]] - odds[pair] / claims[0, pair]),
-            )
+            source, target, own = np.uint32(sources[pair]), np.uint32(targets[pair]), odds[pair]
+            at_source = max(1.0, of_source[source] - own / claims[1, pair])
+            at_target = max(1.0, of_target[target] - own / claims[0, pair])
+            claims[0, pair], claims[1, pair] = at_source, at_target
+            for_source[source] += own / at_target
+            for_target[target] += own / at_source
+        of_source, of_target = for_source, for_target
     return claims

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dist_ea.compiled import pure_kernel
 from dist_ea.matching.chance import LEVELS, level_of
-from dist_ea.matching.pair_features import Chosen, Column, Features, Lookup, halved, read, widened
+from dist_ea.matching.floats import arcsinh, from_half, halved
+from dist_ea.matching.pair_features import Chosen, Column, Features, Lookup, read
 from dist_ea.matching.pairs import Beliefs, Pairs
-from dist_ea.matching.sharing import in_threads
-from dist_ea.matching.sparse import best_two, rivals_among
+from dist_ea.matching.sparse import best_two
+from dist_ea.threads import in_threads
 
 _CONTESTED = (
     *("telling arcs", "telling firm arcs", "shared rare neighbours", "near", "far", "region"),
@@ -31,11 +33,22 @@ class _Lead:
     best: np.ndarray  # each entity's two highest
 
     def margins(self, rows: Chosen) -> np.ndarray:
-        likeness, best = read(self.likeness, rows), self.best.take(self.ends[rows], axis=0)
-        return (likeness - rivals_among(widened(best), likeness)) * read(self.is_known, rows)
+        likeness, best = read(self.likeness, rows), self.best.view(np.uint32).ravel()
+        return _margins(likeness, best, self.ends[rows]) * read(self.is_known, rows)
 
     def __getitem__(self, rows: Chosen) -> np.ndarray:
-        return np.arcsinh(8 * self.margins(rows))
+        return arcsinh(8 * self.margins(rows))
+
+
+@pure_kernel
+def _margins(likeness: np.ndarray, best: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    margins, both = np.empty_like(likeness), np.empty(len(ends), np.uint32)
+    for row in range(len(ends)):
+        both[row] = best[np.uint32(ends[row])]
+    for row in range(len(ends)):
+        own, highest = likeness[row], from_half(np.uint16(both[row]))
+        margins[row] = own - (from_half(np.uint16(both[row] >> 16)) if own == highest else highest)
+    return margins
 
 
 def leads(features: Features, pairs: Pairs) -> Features:

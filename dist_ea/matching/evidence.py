@@ -9,12 +9,15 @@ import pyarrow as pa
 from dist_ea.matching.attributes import Attributes, Similarities
 from dist_ea.matching.candidates import Room, candidates
 from dist_ea.matching.context import coverage, grades, leads
+from dist_ea.matching.floats import halved
 from dist_ea.matching.iri_trust import trusted
-from dist_ea.matching.pair_features import Features, Stored, halved, joined
+from dist_ea.matching.meetings import Arcs
+from dist_ea.matching.neighbourhoods import Neighbourhoods
+from dist_ea.matching.pair_features import Features, Stored, joined
 from dist_ea.matching.pairs import Beliefs, Found, Pairs
 from dist_ea.matching.records import records
-from dist_ea.matching.relations import Arcs, Neighbourhoods, RelationSchema
-from dist_ea.matching.sharing import in_threads, on_crew, shards_of
+from dist_ea.matching.relations import RelationSchema
+from dist_ea.matching.sharing import shards_of
 from dist_ea.matching.side import Side
 from dist_ea.matching.sparse import entries
 from dist_ea.matching.surroundings import Comparison, Surroundings
@@ -22,7 +25,8 @@ from dist_ea.matching.texts import Texts, echoes
 from dist_ea.matching.tokens import Tokens
 from dist_ea.matching.vectors import Vectors
 from dist_ea.runtime.crew import Crew
-from dist_ea.runtime.memory import release_freed_memory
+from dist_ea.runtime.memory import relieve_memory
+from dist_ea.threads import in_threads
 
 # What a round's searches may find before each entity has to make do with its best few.
 _ROOM_FOR_CANDIDATES = 4_000_000
@@ -47,7 +51,7 @@ class Evidence:
         self.is_echo = [np.zeros(size, dtype=bool) for size in self.shape]
         if self.has_values:
             self.tokens = Tokens(sides)
-            release_freed_memory()
+            relieve_memory()
             self.attributes = Attributes(self.tokens, sides)
             self.is_echo = [
                 echoes(side, facts, self.tokens)
@@ -55,12 +59,14 @@ class Evidence:
             ]
             self.worth = [np.ones(len(side.attributes), dtype=np.float32) for side in sides]
             self.texts = Texts(self.tokens, self.shape, self.worth)
-            release_freed_memory()
+            relieve_memory()
         if self.has_edges:
             source, target = in_threads(Arcs, sides)
             self.arcs = source, target
-            release_freed_memory()
-            self._surroundings = [*map(Surroundings, sides, self.arcs)]
+            relieve_memory()
+            self._surroundings = in_threads(
+                lambda side: Surroundings(sides[side], self.arcs[side]), (0, 1)
+            )
         texts = self.texts if self.has_values else None
         self.same_iris = trusted(same_iris, iris, seeds, texts) if len(same_iris) else same_iris
 
@@ -75,13 +81,13 @@ class Evidence:
             if not np.allclose(np.hstack(worth), np.hstack(self.worth), atol=0.1):
                 del self.texts
                 self.worth, self.texts = worth, Texts(self.tokens, self.shape, worth)
-                release_freed_memory()
+                relieve_memory()
             self.texts.translate(beliefs)
             self.texts.views["records"] = records(self.tokens, self.attributes.schema, self.shape)
         if self.has_edges:
             self.relations = RelationSchema.learned(self.arcs, beliefs)
-            release_freed_memory()
-            self._comparison = Comparison(self._surroundings[0], self._surroundings[1], beliefs)
+            relieve_memory()
+            self._comparison = Comparison(self._surroundings, beliefs)
 
     def candidates(self, asking: Found, from_values: bool, crew: Crew) -> list[Found]:
         """What values found stays on offer: without its rivals, a weak pair would look strong."""
@@ -106,7 +112,7 @@ class Evidence:
         beliefs = self._beliefs
         chances = entries(beliefs.matrix, *pairs.ends)
         features = self._described(pairs, chances, crew)
-        release_freed_memory()
+        relieve_memory()
         features |= {"has edges": self.has_edges, "has values": self.has_values}
         features["size"] = float(np.log(min(*self.shape, _NO_LONGER_TINY)))
         if len(self.same_iris):
@@ -143,14 +149,14 @@ class Evidence:
 
         def shards() -> Iterator[Stored]:
             work = partial(_of_shard, parts, self.attributes if self.has_values else None, pairs)
-            for found, alike in on_crew(crew, work, shards_of(len(pairs))):
+            for found, alike in crew.map(work, shards_of(len(pairs))):
                 similarities.extend(alike)
                 yield found
 
-        release_freed_memory()
+        relieve_memory()
         features |= joined(shards(), len(pairs))
         parts.clear()
-        release_freed_memory()
+        relieve_memory()
         if self.has_values:
             features |= self.attributes.weighed(similarities, chances)
             features |= self.texts.derived(pairs, features)

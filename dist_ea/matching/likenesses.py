@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from dist_ea.matching.pair_features import Features, Stored, halved, read
+from dist_ea.matching.floats import halved
+from dist_ea.matching.pair_features import Features, Stored, read
 
 _MEASURES = {
     "letters": "spelling of all values",

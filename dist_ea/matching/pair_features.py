@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeGuard
 
 import numpy as np
-import torch
+
+from dist_ea.matching.floats import widened
 
 Chosen = slice | np.ndarray
 
@@ -27,21 +28,13 @@ class Lookup:
         return self.table.take(self.keys[rows])
 
 
+def is_constant(column: Column | float) -> TypeGuard[float]:
+    return isinstance(column, int | float)
+
+
 def read(column: Column | float, rows: Chosen = slice(None)) -> np.ndarray:
     """As float32. A feature that is equal for all pairs stays one number."""
     return widened(np.asarray(column if isinstance(column, int | float) else column[rows]))
-
-
-def widened(values: np.ndarray) -> np.ndarray:
-    if values.dtype != np.float16:
-        return values.astype(np.float32, copy=False)
-    # Several times faster than NumPy.
-    return torch.from_numpy(np.require(values, requirements="W")).float().numpy()
-
-
-def halved(values: np.ndarray) -> np.ndarray:
-    """The precision that the scorer was trained on."""
-    return torch.from_numpy(np.require(values, np.float32, "W")).half().numpy()
 
 
 def joined(parts: Iterable[Stored], count: int) -> Stored:

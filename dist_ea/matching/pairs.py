@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from dist_ea.matching.sparse import matrix_of, strongest
+from dist_ea.matching.sparse import entries, matrix_of, strongest
 
 Found = tuple[np.ndarray, np.ndarray]  # sources and targets, in any order
 
-_PARTNERS_PASSED_ON = 4
+PARTNERS_PASSED_ON = 4
 _LEAST_PASSED_ON = 0.02
 _SETTLED = 0.98
 _SURE = 0.5
@@ -76,11 +76,14 @@ class Beliefs:
         """The likely pairs alone."""
         is_likely = self.probabilities >= _LEAST_PASSED_ON
         likely = self.pairs.where(is_likely).matrix(self.probabilities[is_likely])
-        return strongest(likely, _PARTNERS_PASSED_ON)
+        return strongest(likely, PARTNERS_PASSED_ON)
 
     @cached_property
     def firm_matrix(self) -> sparse.csr_array:
-        return self.matrix.multiply(self.pairs.matrix(self.firmness)).tocsr()
+        """With the same entries as `matrix`."""
+        firm, likely = self.matrix.copy(), self.matrix.tocoo()
+        firm.data *= entries(self.pairs.matrix(self.firmness), likely.row, likely.col)
+        return firm
 
     @cached_property
     def matched(self) -> Found:

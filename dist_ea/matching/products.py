@@ -1,4 +1,4 @@
-"""Products of sparse rows. Sums gather in small hash tables, however wide the rows are.
+"""Products of sparse rows. Sums gather in a slot for each column, or if wide, in hash tables.
 
 Places are unsigned in the inner loops, where Numba would otherwise test each for being negative.
 """
@@ -7,12 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from dist_ea.compiled import inner_kernel, kernel, pure_kernel
+from dist_ea.matching.pairs import Pairs
 from dist_ea.matching.sparse import ONES, Rows, copy_strongest, empty_rows, prefetch_row
 
 _UNLIMITED = 2**31 - 1
 _VACANT = -1
 _SLOTS_PER_KEY = 8
 _AHEAD = 8
+_WIDEST_UNHASHED = 2**18
 
 
 def products(
@@ -40,6 +42,19 @@ def overlaps(
     return _overlaps(Rows.of(left), Rows.of(right), rows, others)
 
 
+def mapped_overlaps(
+    pairs: Pairs,
+    left: sparse.csr_array,
+    mapping: sparse.csr_array,
+    rights: list[sparse.csr_array],
+    is_unit: bool = False,
+) -> list[np.ndarray]:
+    """The `overlaps` of the sources' rows of `left @ mapping` with the targets' of each right."""
+    first, last = (pairs.sources[0], pairs.sources[-1]) if len(pairs) else (0, -1)
+    rows = products(left[first : last + 1], mapping, is_unit=is_unit)
+    return [overlaps(rows, right, pairs.sources - first, pairs.targets) for right in rights]
+
+
 @inner_kernel
 def _mask_for(keys: int) -> int:
     size = 16
@@ -50,11 +65,21 @@ def _mask_for(keys: int) -> int:
 
 @inner_kernel
 def _slot(keys: np.ndarray, mask: int, key: int) -> int:
-    """The one that holds the key, or else a vacant one."""
+    """The one that holds the key, or else a vacant one. Without `keys`, each has its own."""
+    if not len(keys):
+        return np.uint64(key)  # type: ignore[return-value]
     slot = np.uint64((key * 0x9E3779B1 >> 15) & mask)
     while (keys[slot] != _VACANT) & (keys[slot] != key):
         slot = (slot + np.uint64(1)) & np.uint64(mask)
     return slot  # type: ignore[return-value]
+
+
+@inner_kernel
+def _taken_slot(keys: np.ndarray, mask: int, key: int) -> int:
+    slot = _slot(keys, mask, key)
+    if len(keys):
+        keys[slot] = key
+    return slot
 
 
 @kernel
@@ -93,13 +118,15 @@ def _products(
     left: Rows, right: Rows, count: int, budget: int, scales: np.ndarray, is_unit: bool
 ) -> Rows:
     lengths, totals = _lengths_read(left, right, budget)
-    most = size = 0
+    longest = size = 0
     for total in totals:
-        most, size = max(most, min(total, right.width)), size + min(total, right.width, count)
+        longest, size = max(longest, total), size + min(total, right.width, count)
+    most, is_hashed = min(longest, right.width), right.width > _WIDEST_UNHASHED
     out, heap = empty_rows(len(totals), size, right.width), np.empty(min(count, most), np.float32)
-    keys = np.full(_mask_for(most) + 1, _VACANT, np.int32)
-    sums, slots = np.zeros(len(keys), np.float32), np.empty(most + 1, np.uint32)
-    columns, weights = np.empty(most, np.int32), np.empty(most, np.float32)
+    keys = np.full(_mask_for(most) + 1 if is_hashed else 0, _VACANT, np.int32)
+    sums = np.zeros(len(keys) if is_hashed else right.width, np.float32)
+    slots = np.empty(longest + 1, np.uint32)
+    columns, weights = np.empty(most + 1, np.int32), np.empty(most + 1, np.float32)
     right_columns, right_weights, filled = right.columns, right.weights, 0
     out_columns, out_weights = out.columns, out.weights
     for row, total in enumerate(totals):
@@ -107,19 +134,20 @@ def _products(
         for place in range(left.offsets[row], left.offsets[row + 1]):
             if place + _AHEAD < len(lengths) and lengths[place + _AHEAD]:
                 prefetch_row(right, left.columns[place + _AHEAD])
-            if lengths[place]:
-                weight, first = left.weights[place], right.offsets[left.columns[place]]
-                for posting in range(np.uint64(first), np.uint64(first + lengths[place])):
-                    column = right_columns[posting]
-                    slots[seen] = slot = _slot(keys, mask, column)
-                    seen += np.uint64(keys[slot] == _VACANT)
-                    keys[slot] = column
-                    sums[slot] += weight * right_weights[posting] if len(right_weights) else weight
+            weight, first = left.weights[place], right.offsets[left.columns[place]]
+            for posting in range(np.uint64(first), np.uint64(first + lengths[place])):
+                slot = _taken_slot(keys, mask, right_columns[posting])
+                slots[seen], earlier = slot, sums[slot]
+                seen += np.uint64(earlier == 0)
+                added = weight * right_weights[posting] if len(right_weights) else weight
+                sums[slot] = earlier + added
         for place in range(seen):
             slot = slots[place]
-            columns[kept], weights[kept] = keys[slot], sums[slot]
+            columns[kept], weights[kept] = keys[slot] if is_hashed else slot, sums[slot]
             kept += np.uint64(sums[slot] > 0)
-            keys[slot], sums[slot] = _VACANT, 0
+            sums[slot] = 0
+            if is_hashed:
+                keys[slot] = _VACANT
         for place in range(kept if len(scales) else np.uint64(0)):
             weights[place] *= scales[np.uint64(columns[place])]
         start = np.uint64(filled)
@@ -152,20 +180,23 @@ def _overlaps(left: Rows, right: Rows, rows: np.ndarray, others: np.ndarray) -> 
     found, most, mask, seen = np.zeros((3, len(rows)), np.float32), 0, 0, 0
     for row in rows:
         most = max(most, left.offsets[row + 1] - left.offsets[row])
-    keys = np.full(_mask_for(4 * most) + 1, _VACANT, np.int32)
-    spread, slots = np.zeros(len(keys), np.float32), np.empty(most, np.uint32)
-    columns, weights = right.columns, right.weights
+    is_hashed = right.width > _WIDEST_UNHASHED
+    keys = np.full(_mask_for(4 * most) + 1 if is_hashed else 0, _VACANT, np.int32)
+    spread = np.zeros(len(keys) if is_hashed else right.width, np.float32)
+    columns, weights, slots = right.columns, right.weights, np.empty(most, np.uint32)
     for pair in range(len(rows)):
         row, other = rows[pair], others[pair]
         prefetch_row(right, others[min(pair + 2, len(rows) - 1)])
         if pair == 0 or row != rows[pair - 1]:
             for place in range(seen):
-                keys[slots[place]], spread[slots[place]] = _VACANT, 0
+                spread[slots[place]] = 0
+                if is_hashed:
+                    keys[slots[place]] = _VACANT
             first, seen = left.offsets[row], left.offsets[row + 1] - left.offsets[row]
             mask = _mask_for(4 * seen)
             for place in range(seen):
-                slots[place] = slot = _slot(keys, mask, left.columns[first + place])
-                keys[slot], spread[slot] = left.columns[first + place], left.weights[first + place]
+                slot = _taken_slot(keys, mask, left.columns[first + place])
+                slots[place], spread[slot] = slot, left.weights[first + place]
         product = own = theirs = np.float32(0)
         for place in range(np.uint64(right.offsets[other]), np.uint64(right.offsets[other + 1])):
             mine, weight = spread[_slot(keys, mask, columns[place])], weights[place]

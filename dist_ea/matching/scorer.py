@@ -1,96 +1,110 @@
 """From a pair's features to its probability: judged alone first, and then against its rivals."""
 
 import json
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
-from scipy.special import expit
-from torch import Tensor, nn
 
-from dist_ea.matching.competition import COMPETITION_WIDTH, competition
-from dist_ea.matching.pair_features import Chosen, Features, read
+from dist_ea.compiled import kernel
+from dist_ea.matching.competition import competition
+from dist_ea.matching.floats import halved, widened
+from dist_ea.matching.network import Judge, Layer
+from dist_ea.matching.pair_features import Chosen, Features, is_constant, read
 from dist_ea.matching.pairs import Pairs
-from dist_ea.matching.sharing import on_crew, shards_of
+from dist_ea.matching.sharing import one_blas_thread, shards_of
 from dist_ea.runtime.crew import Crew
 
 PRIOR = Path(__file__).with_name("prior.safetensors")
-_WIDE, _NARROW = 128, 48
-_ROWS_IN_CACHE = 1024
+_LAYERS = ("summary.0", "summary.2", "alone", "among_rivals.0", "among_rivals.2")
+_COLUMNS_IN_CACHE = 1024
 
 
-class Scorer(nn.Module):
+@dataclass(frozen=True)
+class Scorer:
     """No feature names a relation or an attribute, so one scorer serves any two graphs."""
 
-    low: Tensor
-    high: Tensor
-    mean: Tensor
-    deviation: Tensor
-
-    def __init__(self, names: list[str]) -> None:
-        super().__init__()
-        self.names = names
-        for statistic in ("low", "high", "mean", "deviation"):
-            self.register_buffer(statistic, torch.ones(len(names)))
-        self.summary = nn.Sequential(
-            nn.Linear(len(names), _WIDE), nn.SiLU(), nn.Linear(_WIDE, _NARROW), nn.SiLU()
-        )
-        self.alone = nn.Linear(_NARROW, 1)
-        self.among_rivals = nn.Sequential(
-            nn.Linear(_NARROW + COMPETITION_WIDTH, _NARROW), nn.SiLU(), nn.Linear(_NARROW, 1)
-        )
+    names: list[str]
+    # Beyond the range that it was trained on, the network would only guess.
+    low: np.ndarray
+    high: np.ndarray
+    perception: Layer
+    judge: Judge
 
     @classmethod
     def load(cls, path: Path = PRIOR) -> "Scorer":
-        with safe_open(path, "pt") as file, torch.random.fork_rng(devices=[]):
-            scorer = cls(json.loads(file.metadata()["features"]))
-            scorer.load_state_dict({key: file.get_tensor(key) for key in file.keys()})  # noqa: SIM118
-        return scorer
-
-    def save(self, path: Path) -> None:
-        save_file(self.state_dict(), path, {"features": json.dumps(self.names)})
-
-    def table(self, features: Features, rows: Chosen) -> Tensor:
-        """Evidence that two graphs do not offer is zero."""
-        count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
-        table = np.zeros((len(self.names), count), dtype=np.float32)
-        for column, name in zip(table, self.names, strict=True):
-            if (values := features.get(name)) is not None:
-                column[:] = read(values, rows)
-        return torch.from_numpy(table).T
-
-    def summarised(self, table: Tensor) -> Tensor:
-        # Beyond the range that it was trained on, the network would only guess.
-        return self.summary((table.clamp(self.low, self.high) - self.mean) / self.deviation)
-
-    def verdict(self, summaries: Tensor, rivalry: Tensor) -> Tensor:
-        correction = self.among_rivals(torch.cat([summaries, rivalry], 1))
-        return (self.alone(summaries) + correction).squeeze(1)
+        with safe_open(path, "np") as file:
+            names, get = json.loads(file.metadata()["features"]), file.get_tensor
+            first, *others = (Layer(get(f"{key}.weight"), get(f"{key}.bias")) for key in _LAYERS)
+            weights = first.weights / get("deviation")
+            perception = Layer(weights, first.biases - weights @ get("mean"))
+            return cls(names, get("low"), get("high"), perception, Judge(*others))
 
     def judged(self, pairs: Pairs, features: Features, crew: Crew) -> tuple[np.ndarray, np.ndarray]:
         """Each pair's probability, and its `competition`."""
+        shards = shards_of(len(pairs))
+        alone, summaries = zip(*crew.map(partial(self._alone, features), shards), strict=True)
+        logits = np.concatenate(alone)
+        rivalry = competition(pairs, logits)
+        work = partial(self._corrections, summaries, rivalry, shards)
+        logits += np.concatenate(list(crew.map(work, range(len(shards)))))
+        assert np.isfinite(logits).all()
+        return chances_of(logits), rivalry
 
-        def logits(rivalry: np.ndarray | None) -> np.ndarray:
-            work = partial(self._logits, features, rivalry)
-            return np.concatenate(list(on_crew(crew, work, shards_of(len(pairs)))))
+    def perceived(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        layer, table = self._inputs(features, rows)
+        return layer.activated(table)
 
-        # The summaries are worked out twice, since they would take more room than the features.
-        rivalry = competition(pairs, logits(None))
-        verdicts = logits(rivalry)
-        assert np.isfinite(verdicts).all()
-        return expit(verdicts), rivalry
+    def _inputs(self, features: Features, rows: Chosen) -> tuple[Layer, np.ndarray]:
+        """The features that differ between pairs, and a first layer with the others built in.
 
-    @torch.no_grad()
-    def _logits(self, features: Features, rivalry: np.ndarray | None, shard: slice) -> np.ndarray:
-        table = self.table(features, shard)
-        logits = torch.empty(len(table))
-        for rows in shards_of(len(table), _ROWS_IN_CACHE):
-            summaries = self.summarised(table[rows])
-            if rivalry is None:
-                logits[rows] = self.alone(summaries).squeeze(1)
-            else:
-                logits[rows] = self.verdict(summaries, torch.tensor(rivalry[shard][rows]))
-        return logits.numpy()
+        Evidence that two graphs do not offer is zero.
+        """
+        columns = [features.get(name, 0.0) for name in self.names]
+        varies = np.array([not is_constant(column) for column in columns])
+        fixed = np.array([column if is_constant(column) else 0 for column in columns], np.float32)
+        count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+        table = np.empty((varies.sum(), count), np.float32)
+        for out, place in zip(table, np.flatnonzero(varies), strict=True):
+            out[:] = read(columns[place], rows)
+            _clamp(out, self.low[place], self.high[place])
+        weights, biases = self.perception
+        biases = biases + weights @ (fixed.clip(self.low, self.high) * ~varies)
+        return Layer(np.ascontiguousarray(weights[:, varies]), biases), table
+
+    def _alone(self, features: Features, shard: slice) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The log odds, and the summaries in blocks."""
+        logits, blocks = [], []
+        with one_blas_thread():
+            layer, table = self._inputs(features, shard)
+            for block in shards_of(table.shape[1], _COLUMNS_IN_CACHE):
+                summaries = self.judge.summary.activated(layer.activated(table[:, block]))
+                logits.append(self.judge.alone.linear(summaries)[0])
+                blocks.append(halved(summaries))
+        return np.concatenate(logits), blocks
+
+    def _corrections(
+        self,
+        summaries: tuple[list[np.ndarray], ...],
+        rivalry: np.ndarray,
+        shards: list[slice],
+        number: int,
+    ) -> np.ndarray:
+        own = rivalry[:, shards[number]]
+        blocks = zip(summaries[number], shards_of(own.shape[1], _COLUMNS_IN_CACHE), strict=True)
+        with one_blas_thread():
+            found = [self.judge.corrections(widened(half), own[:, block]) for half, block in blocks]
+        return np.concatenate(found)
+
+
+def chances_of(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logits.clip(min=-80)))
+
+
+@kernel
+def _clamp(values: np.ndarray, low: np.float32, high: np.float32) -> None:
+    for place in range(len(values)):
+        value = values[place]
+        values[place] = low if value < low else high if value > high else value

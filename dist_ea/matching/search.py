@@ -11,9 +11,10 @@ from dist_ea.matching.likenesses import likenesses
 from dist_ea.matching.pair_features import Features, Stored, read
 from dist_ea.matching.pairs import Beliefs, Found, Pairs
 from dist_ea.matching.scorer import Scorer
+from dist_ea.matching.sharing import one_blas_thread
 from dist_ea.matching.sparse import best_rivals, entries
 from dist_ea.runtime.crew import Crew
-from dist_ea.runtime.memory import release_freed_memory
+from dist_ea.runtime.memory import relieve_memory
 
 MOST_ROUNDS = 30
 _FEWEST_ROUNDS = 2
@@ -70,8 +71,9 @@ class Search:
         totals = []
         for number in range(MOST_ROUNDS):
             before = self.beliefs.matrix
-            on_round(self._round(crew, from_values=number in _ROUNDS_THAT_SEARCH_VALUES))
-            release_freed_memory()
+            with one_blas_thread():
+                on_round(self._round(crew, from_values=number in _ROUNDS_THAT_SEARCH_VALUES))
+            relieve_memory()
             totals.append(self.beliefs.matrix.sum())
             scale = totals[-1] - len(seeds) + 0.01 * min(seeds.shape) + 1
             is_calm = abs(self.beliefs.matrix - before).sum() < scale * (
@@ -98,17 +100,17 @@ class Search:
     def _round(self, crew: Crew, from_values: bool) -> Round:
         seeds = self._seeds
         self.evidence.learn(self.beliefs, from_values)
-        release_freed_memory()
+        relieve_memory()
         pairs = self._proposed(crew, from_values)
         self._forget(pairs)
-        release_freed_memory()
+        relieve_memory()
         features = self.evidence.features(pairs, crew)
         features |= {
             "duplicates expected": self._many,
             "seed": entries(seeds.matrix(), *pairs.ends) > 0,
         }
         is_leftover = _is_leftover(read(features.pop(CONTRADICTED, 0.0)), features, len(pairs))
-        release_freed_memory()
+        relieve_memory()
         probabilities, rivalry = self.scorer.judged(pairs, features, crew)
         probabilities[is_leftover] *= _CHANCE_OF_LEFTOVERS
         probabilities = _discounted(probabilities, len(seeds))

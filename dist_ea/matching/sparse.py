@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from dist_ea.compiled import inner_kernel, kernel, prefetch, pure_kernel
-from dist_ea.matching.sharing import in_threads, shards_of
+from dist_ea.matching.sharing import shards_of
+from dist_ea.threads import in_threads
 
 ONES = np.zeros(0, dtype=np.float32)  # in place of weights that are all 1
 _PER_LINE = 16  # of the cache
@@ -50,7 +51,8 @@ def matrix_of(
 
 
 def stacked(rows_of: Callable[[slice], sparse.csr_array], count: int) -> sparse.csr_array:
-    return sparse.vstack(list(in_threads(rows_of, shards_of(count))), format="csr")
+    first, *others = in_threads(rows_of, shards_of(count))
+    return sparse.vstack([first, *others], format="csr") if others else first
 
 
 def scaled(matrix: sparse.csr_array, rows: Any = None, columns: Any = None) -> sparse.csr_array:
@@ -62,6 +64,14 @@ def scaled(matrix: sparse.csr_array, rows: Any = None, columns: Any = None) -> s
     if not result.data.all():
         result.eliminate_zeros()
     return result
+
+
+def picked(matrix: sparse.csr_array, rows: np.ndarray, scales: np.ndarray) -> sparse.csr_array:
+    """Like `scaled(matrix[rows], scales)`, but takes no time for the rows whose scale is zero."""
+    is_kept = scales != 0
+    kept, offsets = matrix[rows[is_kept]], np.append(0, is_kept.cumsum())
+    weights = kept.data * np.repeat(scales[is_kept], np.diff(kept.indptr))
+    return Rows(kept.indptr[offsets], kept.indices, weights, matrix.shape[1]).matrix()
 
 
 def norms(matrix: sparse.csr_array | Rows, columns: np.ndarray = ONES) -> np.ndarray:
@@ -98,7 +108,7 @@ def entries(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> 
 
 @inner_kernel
 def entry(matrix: Rows, row: int, column: int) -> float:
-    start, stop = matrix.offsets[row], matrix.offsets[row + 1]
+    start, stop = np.int64(matrix.offsets[row]), np.int64(matrix.offsets[row + 1])
     place = first_at_least(matrix.columns, start, stop, column)
     return matrix.weights[place] if place < stop and matrix.columns[place] == column else 0.0
 
@@ -114,13 +124,13 @@ def prefetch_row(matrix: Rows, row: int) -> None:
 
 @inner_kernel
 def first_at_least(ordered: np.ndarray, start: int, stop: int, value: int) -> int:
-    while start < stop:
-        middle = (start + stop) // 2
-        if ordered[middle] < value:
-            start = middle + 1
-        else:
-            stop = middle
-    return start
+    """Without a branch that the processor would have to guess."""
+    left = stop - start
+    while left > 1:
+        half = left >> 1
+        start += half * (ordered[np.uint64(start + half - 1)] < value)
+        left -= half
+    return start + (left == 1 and ordered[np.uint64(start)] < value)
 
 
 @kernel
@@ -128,20 +138,20 @@ def best_two(groups: np.ndarray, scores: np.ndarray, floor: float) -> np.ndarray
     """The highest score of each group, and the next."""
     best = np.full((groups.max() + 1 if len(groups) else 0, 2), floor, np.float32)
     for row in range(len(groups)):
-        group, score = groups[row], scores[row]
+        group, score = np.uint32(groups[row]), scores[row]
         best[group, 1] = max(best[group, 1], min(best[group, 0], score))
         best[group, 0] = max(best[group, 0], score)
     return best
 
 
+@kernel
 def best_rivals(groups: np.ndarray, scores: np.ndarray, floor: float) -> np.ndarray:
     """For each row, the highest score among the others of its group."""
-    return rivals_among(best_two(groups, scores, floor).take(groups, axis=0), scores)
-
-
-def rivals_among(best: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """`best` are the `best_two` of each row's group."""
-    return np.where(scores == best[:, 0], best[:, 1], best[:, 0])
+    best, rivals = best_two(groups, scores, floor), np.empty(len(groups), np.float32)
+    for row in range(len(groups)):
+        group = np.uint32(groups[row])
+        rivals[row] = best[group, np.uint32(scores[row] == best[group, 0])]
+    return rivals
 
 
 @inner_kernel

@@ -35,7 +35,6 @@ def weigh(
 ) -> dict[str, Any]:
     """The first rank matches, with a crew; all workers encode."""
     record: dict[str, Any] = {"rounds": 0}
-    device = executor.hardware.device
 
     def count(finished: Round) -> None:
         record["rounds"] += 1
@@ -61,7 +60,7 @@ def weigh(
     def finish() -> dict[str, Any]:
         if texts:
             assert values
-            matcher().reconsider(values.vectors(texts), device, crew())
+            matcher().reconsider(values.vectors(texts), executor.hardware, crew())
         adaptation = matcher().adaptation
         weighed, schema = matcher().finish(crew()), schema_table(matcher().evidence)
         out.write(weighed, schema, matcher().likenesses(), matcher().is_holder)

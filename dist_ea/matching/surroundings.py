@@ -6,22 +6,35 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from dist_ea.compiled import summing_kernel
 from dist_ea.matching.candidates import Quest
+from dist_ea.matching.floats import halved
 from dist_ea.matching.lexicon import lexicon
-from dist_ea.matching.pair_features import Stored, halved
+from dist_ea.matching.meetings import Arcs
+from dist_ea.matching.pair_features import Stored
 from dist_ea.matching.pairs import Beliefs, Found, Pairs, masses
-from dist_ea.matching.products import overlaps, products
-from dist_ea.matching.relations import Arcs
-from dist_ea.matching.sharing import in_threads, shards_of
+from dist_ea.matching.products import mapped_overlaps, products
+from dist_ea.matching.sharing import shards_of
 from dist_ea.matching.side import Side
-from dist_ea.matching.sparse import matrix_of, norms, scaled, stacked, strongest, unit_rows
+from dist_ea.matching.sparse import (
+    Rows,
+    matrix_of,
+    norms,
+    picked,
+    scaled,
+    stacked,
+    strongest,
+    unit_rows,
+)
 from dist_ea.matching.vectors import cosines, unit
-from dist_ea.matching.views import Computed, Ends
+from dist_ea.matching.views import View, view_of
+from dist_ea.threads import in_threads
 
 _NEAR, _FAR, _PREDICATES = 256, 64, 32
 _KINDS, _REGION_WIDTH, _REGION_STEPS = 16, 64, 3
 _WALK_BUDGET, _SEARCH_BUDGET = 1500, 2000
 _FROM_NEAR, _FROM_OPEN = 5, 8
+_SHARDS_KEPT = 8
 
 
 class Surroundings:
@@ -58,17 +71,13 @@ class Surroundings:
 
     def regions(self, partners: sparse.csr_array) -> np.ndarray:
         """Random codes of the entities' `partners`, spread over several steps."""
-        shape, shards = (partners.shape[1], _REGION_WIDTH), shards_of(partners.shape[0])
-        codes = partners @ np.random.default_rng(0).standard_normal(shape, np.float32)
-        spread, regions = np.empty_like(codes), np.empty(codes.shape, np.float16)
-
-        def step(shard: slice) -> np.ndarray:
-            spread[shard] = unit(self.near[shard] @ codes)
-            return spread[shard].sum(axis=0)
-
+        shape, shards = (partners.shape[1], _REGION_WIDTH // 8), shards_of(partners.shape[0])
+        bits = np.unpackbits(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8), 1)
+        codes = partners @ np.subtract(bits, 0.5, dtype=np.float32)
         for _ in range(_REGION_STEPS):
-            mean = sum(in_threads(step, shards)) / len(codes)
-            codes, spread = spread, codes
+            codes = _spread(Rows.of(self.near), codes)
+        regions = np.empty(codes.shape, np.float16)
+        mean = np.einsum("ij->j", codes) / len(codes)
         for shard in shards:
             regions[shard] = halved(unit(codes[shard] - mean))
         return regions
@@ -76,22 +85,34 @@ class Surroundings:
 
 @dataclass(frozen=True)
 class _Reach:
-    """One side's surroundings in the targets' terms, counting matched entities alone."""
+    """One side's surroundings in the light of the links so far."""
 
-    steps: tuple[sparse.csr_array, sparse.csr_array]
-    scales: list[np.ndarray]
-    partners: sparse.csr_array | None
+    steps: tuple[sparse.csr_array, sparse.csr_array]  # near and far
+    scales: list[np.ndarray]  # to unit length, counting matched entities alone
+    profiles: tuple[sparse.csr_array, sparse.csr_array]  # an entity's own, and its open neighbours'
+    regions: np.ndarray
+    partners: sparse.csr_array | None  # of a source
 
     @classmethod
     def of(cls, own: Surroundings, beliefs: Beliefs, side: int) -> "_Reach":
-        steps, counted = (own.near, own.far), np.sqrt(beliefs.matched[side])
-        scales = [1 / (norms(vectors, counted) + 0.05) for vectors in steps]
-        return cls(steps, scales, None if side else beliefs.matrix)
+        steps, matched, firm = (own.near, own.far), beliefs.matched[side], beliefs.firm_matrix
+        return cls(
+            steps,
+            [1 / (norms(vectors, np.sqrt(matched)) + 0.05) for vectors in steps],
+            (own.profiles, own.open_profiles(matched)),
+            own.regions(sparse.diags_array(masses(firm)[1], format="csr") if side else firm),
+            None if side else beliefs.matrix,
+        )
 
-    def rows(self, shares: tuple[float, float], entities: np.ndarray) -> sparse.csr_array:
-        """With these `shares` of what is near and what is far."""
+    def view(self, shares: tuple[float, float], is_kept: np.ndarray, width: int) -> View:
+        """In the targets' terms, with these `shares` of what is near and what is far."""
+        return view_of(partial(self._rows, shares, is_kept), (len(is_kept), width), _SHARDS_KEPT)
+
+    def _rows(
+        self, shares: tuple[float, float], is_kept: np.ndarray, entities: np.ndarray
+    ) -> sparse.csr_array:
         first, *others = (
-            scaled(vectors[entities], rows=share * scales[entities])
+            picked(vectors, entities, share * scales[entities] * is_kept[entities])
             for vectors, scales, share in zip(self.steps, self.scales, shares, strict=True)
             if share
         )
@@ -100,51 +121,58 @@ class _Reach:
 
 
 class Comparison:
-    def __init__(self, source: Surroundings, target: Surroundings, beliefs: Beliefs) -> None:
-        sides, firm, self._shape = (source, target), beliefs.firm_matrix, beliefs.pairs.shape
-        own_codes = sparse.diags_array(masses(firm)[1], format="csr")
-        self._regions = source.regions(firm), target.regions(own_codes)
-        self._is_open, matched = beliefs.is_open, beliefs.matched
-        self._reaches = list(in_threads(lambda side: _Reach.of(sides[side], beliefs, side), (0, 1)))
-        self._predicates = lexicon(source.profiles, target.profiles, beliefs).power(2)
-        self._profiles = source.profiles, target.profiles
-        self._open_profiles = source.open_profiles(matched[0]), target.open_profiles(matched[1])
+    def __init__(self, sides: list[Surroundings], beliefs: Beliefs) -> None:
+        self._is_open, self._likely = beliefs.is_open, beliefs.matrix
+        self._sides = in_threads(lambda side: _Reach.of(sides[side], beliefs, side), (0, 1))
+        self._predicates = lexicon(sides[0].profiles, sides[1].profiles, beliefs).power(2)
 
     def quests(self, asking: Found) -> list[Quest]:
         """Among the entities still open, a hub's neighbours are few enough to search."""
-        everyone = np.ones_like(self._is_open[0]), np.ones_like(self._is_open[1])
+        is_open = self._is_open
+        everyone = np.ones_like(is_open[0]), np.ones_like(is_open[1])
         return [
-            Quest(self._views(1, 0), asking, everyone, _FROM_NEAR, _SEARCH_BUDGET),
-            Quest(self._views(1, 0.5), self._is_open, self._is_open, _FROM_OPEN, _SEARCH_BUDGET),
+            Quest(self._views((1, 0), everyone), asking, everyone, _FROM_NEAR, _SEARCH_BUDGET),
+            Quest(self._views((1, 0.5), is_open), is_open, is_open, _FROM_OPEN, _SEARCH_BUDGET),
         ]
 
     def described(self, pairs: Pairs) -> Stored:
-        ends = Ends(*pairs.ends)
-        near, far = ends.rows(*self._views(1, 0)), ends.rows(*self._views(0, 1))
-        compared = {
-            "near": near,
-            "far": far,
-            "near to far": (near[0], far[1]),
-            "far to near": (far[0], near[1]),
+        (source, target), found = self._sides, {}
+        for step, names in enumerate((("near", "near to far"), ("far to near", "far"))):
+            shared = mapped_overlaps(pairs, source.steps[step], self._likely, [*target.steps])
+            for name, sums, scales in zip(names, shared, target.scales, strict=True):
+                scale = source.scales[step][pairs.sources] * scales[pairs.targets]
+                found[name] = np.sqrt(sums[0] * scale)
+        own, open_neighbours = (
+            mapped_overlaps(pairs, left, self._predicates, [right], is_unit=True)[0]
+            for left, right in zip(source.profiles, target.profiles, strict=True)
+        )
+        return found | {
+            "region": cosines((source.regions, target.regions), *pairs.ends),
+            "open neighbours' profile": open_neighbours[0],
+            "profile": own[0],
+            "source profile shared": own[1],
+            "target profile shared": own[2],
         }
 
-        def alike(profiles: tuple[sparse.csr_array, sparse.csr_array]) -> np.ndarray:
-            source, target = ends.rows(*profiles)
-            return overlaps(products(source, self._predicates, is_unit=True), target, *ends.places)
-
-        profile, of_source, of_target = alike(self._profiles)
-        return {
-            **{name: np.sqrt(overlaps(*rows, *ends.places)[0]) for name, rows in compared.items()},
-            "region": cosines(self._regions, *pairs.ends),
-            "open neighbours' profile": alike(self._open_profiles)[0],
-            "profile": profile,
-            "source profile shared": of_source,
-            "target profile shared": of_target,
-        }
-
-    def _views(self, near: float, far: float) -> tuple[Computed, Computed]:
-        source, target = (
-            Computed(partial(reach.rows, (near, far)), (size, self._shape[1]))
-            for reach, size in zip(self._reaches, self._shape, strict=True)
+    def _views(self, shares: tuple[float, float], are_kept: Found) -> tuple[View, View]:
+        source, target = in_threads(
+            lambda side: self._sides[side].view(shares, are_kept[side], len(are_kept[1])), (0, 1)
         )
         return source, target
+
+
+@summing_kernel
+def _spread(near: Rows, codes: np.ndarray) -> np.ndarray:
+    """Their product, in unit rows."""
+    spread, (offsets, columns, weights, _) = np.zeros(codes.shape, np.float32), near
+    for row in range(len(codes)):
+        for place in range(offsets[row], offsets[row + 1]):
+            neighbour, weight = np.uint32(columns[place]), weights[place]
+            for column in range(_REGION_WIDTH):
+                spread[row, column] += weight * codes[neighbour, column]
+        squares = np.float32(1e-18)
+        for column in range(_REGION_WIDTH):
+            squares += spread[row, column] ** 2
+        for column in range(_REGION_WIDTH):
+            spread[row, column] *= np.float32(1) / np.sqrt(squares)
+    return spread

@@ -1,15 +1,19 @@
 """Evidence from dense vectors: the encoder's of some values, or a trained model's."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 from scipy import sparse
 
-from dist_ea.matching.pair_features import Stored, halved, widened
+from dist_ea.compiled import summing_kernel
+from dist_ea.matching.floats import from_half, halved, widened
+from dist_ea.matching.pair_features import Stored
 from dist_ea.matching.pairs import Found, Pairs
 from dist_ea.matching.sharing import shards_of
-from dist_ea.retrieval.nearest import nearest
+
+if TYPE_CHECKING:
+    from dist_ea.runtime.hardware import Hardware
 
 _CANDIDATES = 5
 _VECTORS_AT_ONCE = 2048
@@ -25,9 +29,13 @@ class Vectors:
 
     @classmethod
     def of_values(
-        cls, held: list[sparse.csr_array], value_vectors: np.ndarray, device: torch.device
+        cls, held: list[sparse.csr_array], value_vectors: np.ndarray, hardware: "Hardware"
     ) -> "Vectors":
         """Centred on each side, which takes out most of what a language adds to its texts."""
+        import torch
+
+        from dist_ea.retrieval.nearest import nearest
+
         entities = [np.flatnonzero(np.diff(side.indptr)) for side in held]
         rows, vectors = [], []
         for side, chosen in zip(held, entities, strict=True):
@@ -36,8 +44,10 @@ class Vectors:
             rows[-1][chosen] = np.arange(len(chosen))
         candidates = []
         for side, other in ((0, 1), (1, 0)):
-            queries, offered = (torch.from_numpy(vectors[i]).to(device) for i in (side, other))
-            best = nearest(queries, offered, _CANDIDATES)[1].cpu().numpy()
+            queries, offered = (
+                torch.from_numpy(vectors[i]).to(hardware.device) for i in (side, other)
+            )
+            best = nearest(queries, offered, _CANDIDATES, hardware.fast_dtype)[1].cpu().numpy()
             ends = np.repeat(entities[side], best.shape[1]), entities[other][best.ravel()]
             candidates.append((ends[side], ends[other]))
         return cls((rows[0], rows[1]), (vectors[0], vectors[1]), candidates)
@@ -52,10 +62,21 @@ class Vectors:
 def cosines(
     vectors: tuple[np.ndarray, np.ndarray], rows: np.ndarray, others: np.ndarray
 ) -> np.ndarray:
-    found = np.empty(len(rows), dtype=np.float32)
-    for shard in shards_of(len(rows), _VECTORS_AT_ONCE):
-        left, right = vectors[0].take(rows[shard], axis=0), vectors[1].take(others[shard], axis=0)
-        found[shard] = np.einsum("ij,ij->i", widened(left), widened(right))
+    left, right = (side.view(np.uint16) for side in vectors)
+    return _dots(left, right, rows, others)
+
+
+@summing_kernel
+def _dots(left: np.ndarray, right: np.ndarray, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    found, own = np.empty(len(rows), np.float32), np.empty(left.shape[1], np.float32)
+    for pair in range(len(rows)):
+        row, other, total = np.uint32(rows[pair]), np.uint32(others[pair]), np.float32(0)
+        if pair == 0 or rows[pair] != rows[pair - 1]:
+            for place in range(len(own)):
+                own[place] = from_half(left[row, place])
+        for place in range(len(own)):
+            total += own[place] * from_half(right[other, place])
+        found[pair] = total
     return found
 
 

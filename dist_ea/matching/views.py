@@ -10,7 +10,7 @@ from scipy import sparse
 from dist_ea.compiled import kernel
 from dist_ea.matching.products import overlaps, products
 from dist_ea.matching.sharing import shards_of
-from dist_ea.matching.sparse import Rows, narrowed
+from dist_ea.matching.sparse import Rows, narrowed, stacked
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,13 @@ class Computed:
 View: TypeAlias = Computed | sparse.csr_array
 
 
-def view_of(rows_of: Callable[[np.ndarray], sparse.csr_array], shape: tuple[int, int]) -> View:
-    """One of a single shard is worked out once and kept."""
-    is_small = len(shards_of(shape[0])) == 1
-    return rows_of(np.arange(shape[0])) if is_small else Computed(rows_of, shape)
+def view_of(
+    rows_of: Callable[[np.ndarray], sparse.csr_array], shape: tuple[int, int], most_shards: int = 1
+) -> View:
+    """A small one is worked out once and kept."""
+    if len(shards_of(shape[0])) > most_shards:
+        return Computed(rows_of, shape)
+    return stacked(lambda shard: rows_of(np.arange(shard.start, shard.stop)), shape[0])
 
 
 def blocks(view: View, entities: np.ndarray) -> Iterator[tuple[np.ndarray, sparse.csr_array]]:

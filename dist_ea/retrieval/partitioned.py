@@ -16,10 +16,10 @@ from dist_ea.retrieval.partitions import HOMES, Partitions, partition_count, tra
 from dist_ea.retrieval.recall import enough_probes, measured_recall, trial_and_check_rows
 from dist_ea.retrieval.scan import Scan
 from dist_ea.retrieval.sorting import Entries, merge_runs
-from dist_ea.runtime.crew import Threads
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.hardware import Hardware
 from dist_ea.store import Embeddings, Matrix, fingerprint
+from dist_ea.threads import in_background
 
 # A merge reads a little of every run, and a shard can only be read whole.
 _SHARDS_PER_RUN = 128
@@ -61,7 +61,7 @@ class PartitionedIndex:
         first = tensor(self.embeddings.target.read(slice(0, self.count)))
         scan = Scan(queries, self.space.partitions(hardware), self.probes, first)
         # A thread reads the next shard meanwhile.
-        for vectors, keys in Threads().map(self.entries.read, self.entries.vectors.shards()):
+        for vectors, keys in in_background(self.entries.read, self.entries.vectors.shards()):
             scan.add(tensor(vectors), *tensor(keys).T)
         return [scan.products.cpu().numpy(), scan.rows.cpu().numpy()]
 

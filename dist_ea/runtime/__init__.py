@@ -6,7 +6,9 @@ from contextlib import closing, contextmanager
 from dist_ea.config import RuntimeSettings
 from dist_ea.errors import InputError
 from dist_ea.runtime.executor import Executor
+from dist_ea.runtime.memory import tune_allocation
 from dist_ea.terminal import is_under_torchrun
+from dist_ea.threads import limited_to
 
 
 @contextmanager
@@ -29,5 +31,8 @@ def open_executor(settings: RuntimeSettings) -> Iterator[Executor]:
         executor = RayExecutor(settings)
     else:
         executor = Executor(settings)
-    with closing(executor):
+        if settings.device == "cuda":
+            executor.capacity()  # refuses at once if there is no GPU
+    tune_allocation()
+    with closing(executor), limited_to(executor.threads):
         yield executor

@@ -12,10 +12,9 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 @dataclass(frozen=True)
 class Capacity:
-    """In bytes."""
+    """For training."""
 
-    driver: float  # where the graphs are read and matched
-    training: float  # of the smallest node or GPU that trains
+    memory: float  # in bytes, of the smallest node or GPU
     ranks_per_node: int  # that share it
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dist_ea.config import RuntimeSettings
-from dist_ea.runtime.capacity import Capacity, machine_memory, usable_cores
+from dist_ea.runtime.capacity import Capacity, usable_cores
 from dist_ea.runtime.crew import Crew, Result, Shard, Threads
 from dist_ea.store.claim import Claim
 from dist_ea.terminal import progress
@@ -22,17 +22,22 @@ class Executor:
     def __init__(self, settings: RuntimeSettings) -> None:
         self.settings = settings
 
+    @property
+    def threads(self) -> int:
+        """For what this process does alone."""
+        return self.settings.workers or usable_cores()
+
     @cached_property
     def hardware(self) -> "Hardware":
         from dist_ea.runtime.hardware import Hardware
 
-        return Hardware.claim(self.settings, threads=self.settings.workers or usable_cores())
+        return Hardware.claim(self.settings, self.threads)
 
     def share(self, claim: Claim) -> None:
         """Refuses a run folder that some worker cannot see."""
 
     def capacity(self) -> Capacity:
-        return Capacity(machine_memory(), self.hardware.memory, ranks_per_node=1)
+        return Capacity(self.hardware.memory, ranks_per_node=1)
 
     def map(
         self, work: Callable[[Shard, "Hardware"], Result], shards: Sequence[Shard], label: str
@@ -57,7 +62,7 @@ class Executor:
     @contextmanager
     def crew(self) -> Iterator[Crew]:
         """For use within `once`."""
-        yield Threads(self.hardware.threads)
+        yield Threads()
 
     def once(self, work: Callable[[], Result]) -> Result:
         """Runs on the first rank alone; every rank gets the result."""

@@ -5,6 +5,9 @@ import os
 import platform
 import sys
 
+import psutil
+
+_LARGE_PROCESS = 1.5e9
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
@@ -23,6 +26,12 @@ def tune_allocation() -> None:
 def trim_heap() -> None:
     if _GLIBC:
         _GLIBC.malloc_trim(0)
+
+
+def relieve_memory() -> None:
+    """Between short steps. A small process is better off keeping its pages for the next."""
+    if psutil.Process().memory_info().rss > _LARGE_PROCESS:
+        release_freed_memory()
 
 
 def release_freed_memory() -> None:

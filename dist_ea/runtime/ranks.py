@@ -3,7 +3,6 @@
 import os
 import socket
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -15,7 +14,7 @@ import torch.distributed as dist
 from dist_ea.config import RuntimeSettings
 from dist_ea.errors import InputError
 from dist_ea.runtime.capacity import Capacity, usable_cores
-from dist_ea.runtime.crew import Crew, Result, Shard, Threads
+from dist_ea.runtime.crew import Result, Shard
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.hardware import Hardware, uses_gpu
 from dist_ea.runtime.process_group import join_process_group
@@ -51,13 +50,7 @@ class RankExecutor(Executor):
     def capacity(self) -> Capacity:
         sharing = 1 if self.hardware.device.type == "cuda" else int(os.environ["LOCAL_WORLD_SIZE"])
         nodes = self.gather(replace(super().capacity(), ranks_per_node=sharing))
-        tightest = min(nodes, key=lambda node: node.training / node.ranks_per_node)
-        return replace(tightest, driver=nodes[0].driver)
-
-    @contextmanager
-    def crew(self) -> Iterator[Crew]:
-        # The node's other ranks only wait meanwhile.
-        yield Threads(self.settings.workers or usable_cores())
+        return min(nodes, key=lambda node: node.memory / node.ranks_per_node)
 
     def once(self, work: Callable[[], Result]) -> Result:
         return self._gather_outcomes(work if self._rank == 0 else None)[0]

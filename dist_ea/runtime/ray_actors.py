@@ -11,6 +11,7 @@ from dist_ea.runtime.hardware import Hardware
 from dist_ea.runtime.ray_nodes import Places, users_error
 from dist_ea.runtime.usage import Report, Usage
 from dist_ea.store.claim import Claim
+from dist_ea.threads import on_one_thread
 
 _STARTING = -1
 
@@ -59,7 +60,7 @@ class Actors:
 
     def map(self, work: Callable[[Shard], Result], shards: Sequence[Shard]) -> Iterator[Result]:
         early, turn = {}, 0
-        for index, result in self.results(lambda shard, _: work(shard), shards):
+        for index, result in self.results(lambda shard, _: on_one_thread(work, shard), shards):
             early[index] = result
             while turn in early:
                 yield early.pop(turn)

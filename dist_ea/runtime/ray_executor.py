@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,11 +29,15 @@ class RayExecutor(Executor):
         self._usage = Usage()
         self._is_private = settings.ray == "local"
 
+    @property
+    def threads(self) -> int:
+        return usable_cores()
+
     @cached_property
     def hardware(self) -> Hardware:
         # The GPUs that were asked for may all be on other nodes.
         device = "cpu" if self.settings.device == "cpu" else "auto"
-        return Hardware.claim(self.settings.model_copy(update={"device": device}), usable_cores())
+        return Hardware.claim(self.settings.model_copy(update={"device": device}), self.threads)
 
     def share(self, claim: Claim) -> None:
         self._claim = claim
@@ -42,11 +45,10 @@ class RayExecutor(Executor):
             self._nodes.check_all_see(claim)
 
     def capacity(self) -> Capacity:
-        here = super().capacity()
         if not self._is_private:
-            return self._nodes.capacity(here.driver)
+            return self._nodes.capacity()
         on_cpu = self.hardware.device.type == "cpu"
-        return replace(here, ranks_per_node=(self.settings.workers or 1) if on_cpu else 1)
+        return Capacity(self.hardware.memory, (self.settings.workers or 1) if on_cpu else 1)
 
     def together(self, work: Callable[[Executor], Result], scratch: Path) -> Result:
         nodes = self._nodes

@@ -44,13 +44,13 @@ class Nodes:
         except ray.exceptions.RayTaskError as error:
             raise users_error(error) from None
 
-    def capacity(self, driver: float) -> Capacity:
+    def capacity(self) -> Capacity:
         if uses_gpu(self._settings, int(ray.cluster_resources().get("GPU", 0))):
             # Ray does not know how large its GPUs are.
-            return Capacity(driver, math.inf, ranks_per_node=1)
+            return Capacity(math.inf, ranks_per_node=1)
         nodes = [node["Resources"] for node in _working_nodes()]
         memory = min(node["memory"] + node.get("object_store_memory", 0) for node in nodes)
-        return Capacity(driver, memory, math.ceil((self._settings.workers or 1) / len(nodes)))
+        return Capacity(memory, math.ceil((self._settings.workers or 1) / len(nodes)))
 
     def for_actors(self, wants_gpu: bool, at_most: int | None) -> Places:
         """One for each GPU, or else for each core. Those that find no room just stay idle."""

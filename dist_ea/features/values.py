@@ -31,8 +31,9 @@ SHARD_ROWS = 1024
 class ValueStore:
     def __init__(self, cache: Path, settings: Settings) -> None:
         self._settings = _with_absolute_path(settings.encoder)
+        self._is_exact = settings.runtime.precision == "float32"
         self.key = fingerprint(
-            _identity(self._settings.name), self._settings.max_tokens, settings.runtime.precision
+            _identity(self._settings.name), self._settings.max_tokens, self._is_exact
         )
         self._folder = cache / self.key
 
@@ -42,7 +43,7 @@ class ValueStore:
         if batch is None:
             return 0
         shards = executor.once(batch.vectors.unfinished_shards)
-        executor.map(_EncodeShard(batch, self._settings), shards, "Encoding values")
+        executor.map(_EncodeShard(batch, self._settings, self._is_exact), shards, "Encoding values")
         return sum(shard.stop - shard.start for shard in shards)
 
     def vectors(self, texts: pa.Array) -> np.ndarray:
@@ -105,11 +106,13 @@ class _Batch:
 class _EncodeShard:
     batch: _Batch
     settings: EncoderSettings
+    is_exact: bool
     _encoder: "TransformerEncoder | WordAverageEncoder | None" = None
 
     def __call__(self, shard: slice, hardware: "Hardware") -> None:
         if self._encoder is None:
-            self._encoder = _encoder_class(self.settings.name)(self.settings, hardware)
+            kind = _encoder_class(self.settings.name)
+            self._encoder = kind(self.settings, hardware, self.is_exact)
             self._texts = read_strings(self.batch.texts)
         vectors = self._encoder.encode(self._texts[shard].to_pylist())
         # Only the direction is used, and unit vectors cannot overflow float16.

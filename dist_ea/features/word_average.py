@@ -10,11 +10,10 @@ from scipy import sparse
 from dist_ea.config import EncoderSettings
 from dist_ea.formats import word_vectors
 from dist_ea.graph import TEXT, positions
-from dist_ea.runtime.hardware import Hardware
 
 
 class WordAverageEncoder:
-    def __init__(self, settings: EncoderSettings, hardware: Hardware) -> None:
+    def __init__(self, settings: EncoderSettings, *_: object) -> None:
         self._words, self._vectors = word_vectors.read(Path(settings.name))
 
     @staticmethod

@@ -65,3 +65,9 @@ def numbered(
     ranks[ordered] = np.arange(len(texts))
     numbers = np.split(ranks[places], np.cumsum([len(part.dictionary) for part in parts])[:-1])
     return texts.take(ordered), [own[codes(part)] for own, part in zip(numbers, parts, strict=True)]
+
+
+def as_bytes(texts: pa.Array) -> pa.Buffer:
+    """One after the other."""
+    whole = pa.LargeListArray.from_arrays([0, len(texts)], texts)
+    return pc.binary_join(whole, pa.scalar("", pa.large_string()))[0].as_buffer()

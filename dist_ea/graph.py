@@ -15,6 +15,7 @@ from dist_ea.threads import in_threads
 TEXT = pa.large_string()
 BLANK_PREFIX = "_:"
 _FEW = 4
+_VALUES_AT_ONCE = 2**15
 _COLUMNS = ["subject", "predicate", "object"]
 
 
@@ -170,11 +171,15 @@ class Graph:
         return np.bincount(self.facts[:, 0], minlength=len(self.entities))
 
     def keeping_edges(self, keep: np.ndarray) -> "Graph":
+        if keep.all():
+            return self
         edges = self.edges[keep]
         relations, edges[:, 1] = np.unique(edges[:, 1], return_inverse=True)
         return replace(self, edges=edges, relations=self.relations.take(relations))
 
     def keeping_facts(self, keep: np.ndarray) -> "Graph":
+        if keep.all():
+            return self
         facts, fact_tags = self.facts[keep], self.fact_tags[keep[self.fact_tags[:, 0]]]
         fact_tags[:, 0] = (np.cumsum(keep) - 1)[fact_tags[:, 0]]
         attributes, facts[:, 1] = np.unique(facts[:, 1], return_inverse=True)
@@ -244,8 +249,10 @@ def rows_of(rows: np.ndarray, entity: int) -> slice:
 
 
 def is_among(links: np.ndarray, others: np.ndarray) -> np.ndarray:
-    keys = [rows[:, 0].astype(np.int64) << 32 | rows[:, 1] for rows in (links, others)]
-    return np.isin(keys[0], keys[1])
+    keys, known = (rows[:, 0].astype(np.int64) << 32 | rows[:, 1] for rows in (links, others))
+    # `np.isin` would sort the links too, of which there may be many more.
+    known.sort()
+    return np.searchsorted(known, keys) < np.searchsorted(known, keys, side="right")
 
 
 def distinct_rows(rows: np.ndarray) -> np.ndarray:
@@ -276,7 +283,11 @@ def _distinct_packed(rows: np.ndarray, widths: list[int]) -> np.ndarray:
 
 
 def _tidy(values: pa.Array) -> pa.Array:
-    return pc.utf8_trim_whitespace(pc.utf8_normalize(values, "NFC"))
+    def tidied(first: int) -> pa.Array:
+        piece = values[first : first + _VALUES_AT_ONCE]
+        return pc.utf8_trim_whitespace(pc.utf8_normalize(piece, "NFC"))
+
+    return pa.concat_arrays(in_threads(tidied, range(0, len(values) or 1, _VALUES_AT_ONCE)))
 
 
 def _blanks_last(ids: pa.Array) -> np.ndarray:

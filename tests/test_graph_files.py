@@ -5,6 +5,7 @@ import gzip
 import json
 import lzma
 import zipfile
+from contextlib import nullcontext
 
 import numpy as np
 import pyarrow as pa
@@ -343,11 +344,12 @@ def test_what_cannot_be_skipped(tmp_path):
 
 
 @pytest.mark.parametrize(("seconds", "is_shown"), [(0, True), (np.inf, False)])
-def test_only_a_long_read_shows_progress(tmp_path, capsys, monkeypatch, seconds, is_shown):
+def test_only_a_long_read_shows_progress(tmp_path, monkeypatch, seconds, is_shown):
+    steps = []
     monkeypatch.setattr(meter, "SECONDS_WITHOUT_BAR", seconds)
-    monkeypatch.setattr(terminal, "SECONDS_BETWEEN_PLAIN_LINES", -1)
+    monkeypatch.setattr(terminal, "progress", lambda *_: nullcontext(steps.append))
     read_triples(write(tmp_path / "g.nt", LINES[0]))
-    assert ("Reading g.nt 100/100" in capsys.readouterr().err) == is_shown
+    assert sum(steps) == 100 * is_shown
 
 
 def write_triples(path, rows, order=(0, 1, 2)):

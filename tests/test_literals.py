@@ -1,10 +1,14 @@
 """Language tags and datatypes."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from helpers import plain
+from hypothesis import given
+from hypothesis import strategies as st
 
-from dist_ea.formats.literals import XSD
+from dist_ea.formats.literals import XSD, unescaped
+from dist_ea.graph import TEXT
 from dist_ea.matching.spelling import respelled
 from dist_ea.reading import read_problem
 from dist_ea.store import load_problem, save_problem
@@ -59,3 +63,16 @@ def test_a_typed_value_equals_its_plain_spelling(tmp_path, text, datatype, same)
     graph = problem_of(tmp_path / "g.nt", terms).source
     assert len(set(respelled(graph.values, graph.facts).exact.to_pylist())) == 1
     assert same in graph.values.to_pylist()
+
+
+ESCAPES = {
+    **{text: text for text in ("a", "é", '"', "\t", "}", r"\/", r"\x41", r"\u12 ")},
+    **{r"\n": "\n", r"\"": '"', r"\'": "'", r"\\": "\\", r"\u0000": "\0", r"\uD7fF": "\ud7ff"},
+    **{r"\uD83D\uDE00": "😀", r"\U0001F600": "😀", r"\udc00": "\ufffd", r"\uFEFF": "\ufeff"},
+}
+
+
+@given(st.lists(st.lists(st.sampled_from(list(ESCAPES)), max_size=3)))
+def test_an_escape_means_the_same_in_any_company(terms):
+    found = unescaped(pa.array(map("".join, terms), TEXT)).to_pylist()
+    assert found == ["".join(map(ESCAPES.get, term)) for term in terms]

@@ -1,7 +1,7 @@
 """What a benchmark gives the aligner, and what it holds back for scoring."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +14,16 @@ from dist_ea.formats.dataset import Dataset
 from dist_ea.graph import Graph, Problem, distinct_rows, reversed_links
 from dist_ea.known_links import NO_LINKS, read_links, with_links
 from dist_ea.reading import named_graph
+from dist_ea.threads import in_threads
 
 _RANDOM_FOLDS = 5
 _USUAL_SEED_SHARE = 0.3
 
 
-@dataclass(frozen=True)
 class Protocol:
-    dataset: Dataset
-    settings: Settings
+    def __init__(self, dataset: Dataset, settings: Settings) -> None:
+        self.dataset, self.settings = dataset, settings
+        self._published_problem = lru_cache(1)(self._problem_of)
 
     def folds(self) -> list[int]:
         chosen = self.settings.benchmark.fold
@@ -41,12 +42,7 @@ class Protocol:
             links = self._random_split(fold)[1]
         else:
             paths = [self.dataset.published_folds[fold] / "test_links", self._validation_file(fold)]
-            parts = [
-                read_links(path, self.settings.input).gold(*self._published)
-                for path in paths
-                if path
-            ]
-            links = distinct_rows(np.concatenate(parts))
+            links = self._links_in(filter(None, paths))
         if not len(links := without(links, self._published_problem(fold).known_links)):
             raise InputError(f"{self.dataset.folder}: no test links are left once seeds are taken")
         return reversed_links(links) if self.settings.benchmark.reverse else links
@@ -70,13 +66,21 @@ class Protocol:
 
     @cached_property
     def _published(self) -> tuple[Graph, Graph]:
-        folder, settings = self.dataset.folder, self.settings
-        return (
-            named_graph(self.dataset.source, folder, settings),
-            named_graph(self.dataset.target, folder, settings),
+        source, target = in_threads(
+            lambda triples: named_graph(triples, self.dataset.folder, self.settings),
+            (self.dataset.source, self.dataset.target),
         )
+        return source, target
 
-    def _published_problem(self, fold: int) -> Problem:
+    @cached_property
+    def _gold(self) -> np.ndarray:
+        return self._links_in(self.dataset.link_files)
+
+    def _links_in(self, paths: Iterable[Path]) -> np.ndarray:
+        files = [read_links(path, self.settings.input) for path in paths]
+        return distinct_rows(np.concatenate([file.gold(*self._published) for file in files]))
+
+    def _problem_of(self, fold: int) -> Problem:
         source, target = (self._reduced(side, fold) for side in (0, 1))
         if self.seed_share is not None:
             return Problem(source, target, self._random_split(fold)[0], NO_LINKS)
@@ -91,9 +95,7 @@ class Protocol:
 
     def _random_split(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         assert self.seed_share is not None
-        files = [read_links(path, self.settings.input) for path in self.dataset.link_files]
-        links = distinct_rows(np.concatenate([file.gold(*self._published) for file in files]))
-        links = np.random.default_rng([self.settings.random_seed, fold]).permutation(links)
+        links = np.random.default_rng([self.settings.random_seed, fold]).permutation(self._gold)
         seeds, test = np.split(links, [round(self.seed_share * len(links))])
         return distinct_rows(seeds[is_in_graphs(seeds, *self._published)]), test
 

@@ -109,11 +109,12 @@ class _Explainer:
 
     def _likenesses(self, source: int, target: int) -> list[Likeness]:
         ends, measures = self._measured
-        is_own, is_pair = ends[:, 0] == source, (ends == (source, target)).all(axis=1)
-        found = []
-        for name, values in measures.items():
-            for value in values[is_pair & ~np.isnan(values)].tolist():
-                others = values[is_own & ~is_pair & ~np.isnan(values)].tolist()
+        own = np.flatnonzero(ends[:, 0] == source)
+        found, is_pair = [], ends[own, 1] == target
+        for name, of_all in measures.items():
+            is_known = ~np.isnan(values := of_all[own])
+            for value in values[is_known & is_pair].tolist():
+                others = values[is_known & ~is_pair].tolist()
                 if value or any(others):
                     found.append(Likeness(name, value, max(others, default=None)))
         return found

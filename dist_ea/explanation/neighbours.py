@@ -36,13 +36,9 @@ class Neighbours:
         near = near.where(np.isin(near.sources, [neighbour for _, neighbour in own]))
         chances = dict(zip(map(tuple, near.ends().tolist()), near.confidences, strict=True))
         met = set(near.sources.tolist()), set(near.targets.tolist())
-        found = {}
+        found, agreements = {}, self._agreements(own, others)
         for (i, arc), (j, other) in product(enumerate(own), enumerate(others)):
-            relations = self._sides[0].relation(arc), self._sides[1].relation(other)
-            chance, agreement = (
-                chances.get((arc[1], other[1]), 0),
-                self._schema.of_relations(*relations),
-            )
+            chance, agreement = chances.get((arc[1], other[1]), 0), agreements[arc[0], other[0]]
             if chance or (agreement and arc[1] not in met[0] and other[1] not in met[1]):
                 found[i, j] = float(chance), agreement
         left, right = set(range(len(own))), set(range(len(others)))
@@ -53,6 +49,16 @@ class Neighbours:
         ]
         rows += [self._alone(0, own[i], own[i][1] in met[0]) for i in sorted(left)]
         return rows + [self._alone(1, others[j], others[j][1] in met[1]) for j in sorted(right)]
+
+    def _agreements(self, own: list[Arc], others: list[Arc]) -> dict[tuple[int, int], float]:
+        relations = (
+            {arc[0]: side.relation(arc) for arc in arcs}.items()
+            for side, arcs in zip(self._sides, (own, others), strict=True)
+        )
+        return {
+            (one, other): self._schema.of_relations(source, target)
+            for (one, source), (other, target) in product(*relations)
+        }
 
     def _some(self, arcs: np.ndarray, met: np.ndarray) -> list[Arc]:
         """Of a hub's arcs, both some that the other entity shares and some that it lacks."""

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dist_ea.columns import as_bytes
 from dist_ea.errors import InputError, quoted
 from dist_ea.formats import iris, results
 from dist_ea.graph import TEXT, Graph, is_among
@@ -74,6 +75,5 @@ def write_rows(file: BinaryIO, what: str, count: int, text: Callable[[slice], pa
     with progress(f"Writing {what}", count) as advance:
         for rows in slices(count, _ROWS_AT_ONCE):
             lines = text(rows)
-            whole = pa.LargeListArray.from_arrays([0, len(lines)], lines)
-            file.write(pc.binary_join(whole, pa.scalar("", TEXT))[0].as_buffer())
+            file.write(as_bytes(lines))
             advance(len(lines))

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dist_ea.columns import codes
 from dist_ea.errors import InputError
 from dist_ea.formats import text
 from dist_ea.formats.decoding import DAMAGE
@@ -97,8 +98,13 @@ def report_skipped(file: Input, kept: int) -> None:
 def is_short(file: Input, *columns: pa.Array) -> tuple[np.ndarray, str]:
     """Which rows keep to the limit on a value's length, and what to say of the others."""
     limit = file.settings.max_value_bytes
-    fits = [np.asarray(pc.binary_length(column)) <= limit for column in columns]
-    return np.logical_and.reduce(fits), too_long(limit)
+    return np.logical_and.reduce([_sizes(column) <= limit for column in columns]), too_long(limit)
+
+
+def _sizes(texts: pa.Array) -> np.ndarray:
+    if isinstance(texts, pa.DictionaryArray):
+        return _sizes(texts.dictionary)[codes(texts)]
+    return np.asarray(pc.binary_length(texts))
 
 
 def too_long(limit: int) -> str:

@@ -10,6 +10,7 @@ from dist_ea.formats import dbp15k, openea, read_triples
 from dist_ea.formats.inputs import Input, reaching
 from dist_ea.formats.literals import standardized
 from dist_ea.graph import Triples
+from dist_ea.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,14 @@ def _read(folder: Path, settings: Settings) -> Dataset:
             folder.stat()  # unlike `is_dir`, this passes on a remote store's refusal
         raise InputError(f"{folder}: No such directory")
     if dbp15k.holds_layout(folder):
-        source, target = (dbp15k.read_side(folder, side, settings.input).compact() for side in "12")
+        source, target = in_threads(
+            lambda side: dbp15k.read_side(folder, side, settings.input).compact(), "12"
+        )
         return Dataset(folder, source, target, dbp15k.link_files(folder), {}, True)
     if openea.holds_layout(folder):
-        source, target = (
-            standardized(openea.read_side(folder, side, settings.input).compact()) for side in "12"
+        source, target = in_threads(
+            lambda side: standardized(openea.read_side(folder, side, settings.input).compact()),
+            "12",
         )
         folds = openea.published_folds(folder)
         return Dataset(folder, source, target, [folder / "ent_links"], folds, False)

@@ -1,7 +1,7 @@
 """Ids as IRIs that strict parsers take. No two ids of a graph get the same one."""
 
 import re
-from functools import partial
+from functools import lru_cache, partial
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -40,6 +40,7 @@ def local_name(iri: str) -> str:
     return _NAMESPACE.sub(r"\1", iri)
 
 
+@lru_cache(2**12)
 def shortened(predicate: str) -> str:
     """Each step of a path by its local name. A table's heading stays as it is."""
     predicate = predicate.replace(NAME_FROM_IRI, NAME_FROM_IRI_AS_SHOWN)

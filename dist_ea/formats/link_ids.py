@@ -24,10 +24,13 @@ class Ids:
     base: str
     prefixes: dict[str, str]
 
-    def numbers(self, ids: pa.Array) -> np.ndarray:
-        """Each is an id of the graph or the IRI that an export gave it. Any other gets -1."""
+    def numbers(self, ids: pa.Array, are_literal: np.ndarray | bool = False) -> np.ndarray:
+        """Each is an id of the graph or the IRI that an export gave it. Any other gets -1.
+
+        No other spelling is tried for those that `are_literal`.
+        """
         numbers = positions(ids, self._ids)
-        lacking = np.flatnonzero(numbers < 0)
+        lacking = np.flatnonzero((numbers < 0) & np.logical_not(are_literal))
         unknown = ids.take(lacking)
         if self.prefixes and len(lacking):  # the graph's ids may be CURIEs too
             numbers[lacking] = positions(unknown, iris.expanded(self._ids, self.prefixes))
@@ -41,6 +44,10 @@ class Ids:
             found = positions(written, known)
             numbers[lacking] = np.where(numbers[lacking] < 0, found, numbers[lacking])
         return numbers
+
+    def are_literal(self, ids: pa.Array, numbers: np.ndarray) -> np.ndarray:
+        """Which of the ids are written just as the graph writes their entities."""
+        return (numbers >= 0) & np.asarray(pc.equal(self._ids.take(numbers.clip(0)), ids))
 
     def fit(self, ids: pa.Array, numbers: np.ndarray) -> np.ndarray:
         """`KNOWN` for an entity, 1 for an unknown id in one of the graph's namespaces, else 0."""

@@ -12,6 +12,7 @@ from dist_ea.formats.iris import DEFAULT_BASES, SIDES
 from dist_ea.formats.text import Lines, first_false, id_shapes
 from dist_ea.graph import Graph, distinct_rows, is_among, positions
 from dist_ea.terminal import notice
+from dist_ea.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -96,10 +97,14 @@ class LinkFile:
         """The rows that are links, with -1 for an id that its graph lacks."""
         file = self._without_header(source, target)
         sides = file._sides(source, target)
-        rows, swapped = (
-            np.stack([side.numbers(ids) for side, ids in zip(sides, columns, strict=True)], axis=1)
-            for columns in ((file.sources, file.targets), (file.targets, file.sources))
-        )
+
+        def either_way(column: int) -> tuple[np.ndarray, np.ndarray]:
+            ids, own, other = (file.sources, file.targets)[column], sides[column], sides[1 - column]
+            numbers = own.numbers(ids)
+            return numbers, other.numbers(ids, own.are_literal(ids, numbers))
+
+        first, second = in_threads(either_way, range(2))
+        rows, swapped = np.stack([first[0], second[0]], 1), np.stack([second[1], first[1]], 1)
         if file.is_symmetric:
             return file._oriented(rows, swapped, sides)
         if link_ids.are_swapped(rows, swapped, source, target):

@@ -8,8 +8,10 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import json
 
-from dist_ea.columns import coded, flagged, recoded
+from dist_ea.columns import as_bytes, coded, flagged, recoded
+from dist_ea.formats.iris import joined
 from dist_ea.formats.text import rewritten
 from dist_ea.graph import TEXT, Triples
 
@@ -17,6 +19,9 @@ XSD = "http://www.w3.org/2001/XMLSchema#"
 LANGUAGE_TAG = r"@[A-Za-z]+(?:-+[A-Za-z0-9]+)*"
 _SUFFIX = rf'(?:{LANGUAGE_TAG}|\s*\^\^[^"]+)'
 _ESCAPES = re.compile(r"""\\(?:u([0-9A-Fa-f]{4})|U([0-9A-Fa-f]{8})|([tbnrf"'\\]))""")
+# Without surrogates, which may stand alone.
+_AS_IN_JSON = r'^([^"\\\x00-\x1f]|\\[tbnrf"\\]|\\u(?i:[0-9a-ce-f][0-9a-f]|d[0-7])[0-9A-Fa-f]{2})*$'
+_LONGEST_JSON_ROW = 2**30
 _SHORT_ESCAPES = {"t": "\t", "b": "\b", "n": "\n", "r": "\r", "f": "\f"}
 # Which datatypes, which of their values, and how those are rewritten.
 _SPELLINGS = (
@@ -73,13 +78,29 @@ def _standard_tags(tags: pa.Array) -> pa.Array:
 
 
 def unescaped(terms: pa.Array) -> pa.Array:
-    """Arrow has no kernel for this, so Python sees each distinct term that holds an escape."""
-    has_escape = pc.match_substring(terms, "\\")
+    """Arrow's JSON parser takes most terms, and Python sees the rest."""
+    has_escape = pc.match_substring_regex(terms, r"\\")
     if not has_escape.true_count:
         return terms
-    escaped = terms.filter(has_escape).dictionary_encode()
-    plain = pa.array([_unescaped(term) for term in escaped.dictionary.to_pylist()], TEXT)
-    return pc.replace_with_mask(terms, has_escape, plain.take(escaped.indices))
+    escaped = terms.filter(has_escape)
+    is_json = pc.match_substring_regex(escaped, _AS_IN_JSON)
+    escaped = rewritten(escaped, is_json, _parsed_as_json)
+    escaped = rewritten(
+        escaped, pc.invert(is_json), lambda rest: pa.array(map(_unescaped, rest.to_pylist()), TEXT)
+    )
+    return pc.replace_with_mask(terms, has_escape, escaped)
+
+
+def _parsed_as_json(terms: pa.Array) -> pa.Array:
+    if not len(terms):
+        return terms
+    rows = as_bytes(joined('{"text":"', terms, '"}\n'))
+    table = json.read_json(
+        pa.BufferReader(rows),
+        json.ReadOptions(use_threads=False, block_size=_LONGEST_JSON_ROW),
+        json.ParseOptions(pa.schema({"text": TEXT})),
+    )
+    return table["text"].combine_chunks()
 
 
 def _unescaped(term: str) -> str:

@@ -3,15 +3,17 @@
 import re
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dist_ea.columns import flagged, recoded
 from dist_ea.errors import quoted
 from dist_ea.formats import bad_lines
 from dist_ea.formats.inputs import Input
 from dist_ea.formats.literals import LANGUAGE_TAG, text_and_tags, unescaped
 from dist_ea.formats.text import Lines, rewritten
-from dist_ea.graph import Triples, triple_table
+from dist_ea.graph import Triples, coded_table
 
 _CODE_POINT = r"\\u[0-9A-Fa-f]{4}|\\U00(?:0[0-9A-Fa-f]|10)[0-9A-Fa-f]{4}"
 # Wider than the standard, since published dumps hold IRIs with quotes, braces and the like.
@@ -35,25 +37,25 @@ def read(file: Input, has_graphs: bool = False) -> Triples:
 
 def _triples(file: Input, has_graphs: bool, lines: Lines) -> Triples:
     lines = lines.where(pc.invert(pc.match_substring_regex(lines.text, r"^\s*#")))
-    terms = pc.split_pattern(_statements(lines, has_graphs), " ", max_splits=2)
-    subjects, predicates, objects = (pc.list_element(terms, i) for i in range(3))
-    subjects, predicates = _nodes(subjects, lines), _nodes(predicates, lines)
+    terms = pc.split_pattern(_statements(lines, has_graphs), " ", max_splits=2).flatten()
+    subjects, predicates, objects = np.arange(len(terms)).reshape(-1, 3).T
+    is_fact = np.asarray(pc.starts_with(terms, '"'), dtype=bool)[objects]
+    is_edge = ~is_fact
+    subjects, predicates = (_nodes(terms.take(own), lines) for own in (subjects, predicates))
     lines.require(*bad_lines.is_short(file, subjects, predicates))
-    is_fact = pc.starts_with(objects, '"')
-    is_edge = pc.invert(is_fact)
-    tails = _nodes(objects.filter(is_edge), lines.where(is_edge))
-    values, tags = text_and_tags(objects.filter(is_fact))
-    lines.where(is_edge).require(*bad_lines.is_short(file, tails))
-    lines.where(is_fact).require(*bad_lines.is_short(file, values))
+    tails = _nodes(terms.take(objects[is_edge]), lines, is_edge)
+    values, tags = text_and_tags(pc.ascii_rtrim(terms.take(objects[is_fact]), ". "))
+    lines.require(*bad_lines.is_short(file, tails), among=is_edge)
+    lines.require(*bad_lines.is_short(file, values), among=is_fact)
     return Triples(
-        edges=triple_table(subjects.filter(is_edge), predicates.filter(is_edge), tails),
-        facts=triple_table(subjects.filter(is_fact), predicates.filter(is_fact), values),
+        edges=coded_table(subjects.filter(is_edge), predicates.filter(is_edge), tails),
+        facts=coded_table(subjects.filter(is_fact), predicates.filter(is_fact), values),
         tags=tags,
     )
 
 
 def _statements(lines: Lines, has_graphs: bool) -> pa.Array:
-    """Three terms with single spaces between them, and no more."""
+    """Three terms with single spaces between them, and perhaps the full stop."""
     if not has_graphs:
         return _canonical(lines, has_graphs)
     is_quad = pc.match_substring_regex(lines.text, _CANONICAL_QUAD)
@@ -76,7 +78,7 @@ def _canonical(lines: Lines, has_graphs: bool) -> pa.Array:
             raise bad.refusal(_fault(bad.text[0].as_py(), has_graphs))
         tidy = pc.replace_substring_regex(others.text, pattern, r"\1 \2 \3 .")
         texts = pc.replace_with_mask(texts, is_other, tidy)
-    return pc.utf8_rtrim(texts, ". ")
+    return texts
 
 
 def _fault(line: str, has_graphs: bool) -> str:
@@ -95,9 +97,8 @@ def _fault(line: str, has_graphs: bool) -> str:
     return f"expected one triple and plain spaces, found {quoted(line)}"
 
 
-def _nodes(terms: pa.Array, lines: Lines) -> pa.Array:
-    written = pc.ascii_trim(terms, "<>")
-    if (ids := unescaped(written)) is not written:
-        has_control = pc.match_substring_regex(ids, r"[\x00-\x1f]")
-        lines.require(pc.invert(has_control), "an IRI holds a control character")
+def _nodes(terms: pa.Array, lines: Lines, among: np.ndarray | None = None) -> pa.DictionaryArray:
+    ids = recoded(terms, lambda own: unescaped(pc.ascii_trim(pc.ascii_rtrim(own, ". "), "<>")))
+    has_control = flagged(ids, partial(pc.match_substring_regex, pattern=r"[\x00-\x1f]"))
+    lines.require(~has_control, "an IRI holds a control character", among)
     return ids

@@ -1,5 +1,6 @@
 """`links.tsv`, `candidates.parquet` and `schema.tsv`, in the user's own ids."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,17 +8,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from dist_ea.columns import as_bytes, coded, codes
 from dist_ea.errors import InputError
 from dist_ea.formats.inputs import Input
-from dist_ea.formats.iris import NAME_FROM_IRI, NAME_FROM_IRI_AS_SHOWN, SIDES
+from dist_ea.formats.iris import NAME_FROM_IRI, NAME_FROM_IRI_AS_SHOWN, SIDES, joined
 from dist_ea.formats.text import Lines
 from dist_ea.graph import TEXT, Problem, positions
 from dist_ea.matching.alignment import Alignment, ScoredPairs
 from dist_ea.store import replacing, slices
+from dist_ea.threads import in_threads
 
 LINKS, CANDIDATES, SCHEMA = "links.tsv", "candidates.parquet", "schema.tsv"
 REPORT = "report.html"
 _ROWS_AT_ONCE = 2**19
+# Each id is written once a row group, and any reader gets plain text back.
+_CODED_IDS = {
+    "use_dictionary": ["source", "rank", "target"],
+    "dictionary_pagesize_limit": 2**30,
+    "write_statistics": ["rank", "confidence"],
+    "store_schema": False,
+}
 _NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$"
 
 
@@ -26,24 +36,30 @@ def write(run: Path, alignment: Alignment, problem: Problem) -> None:
     links = named(alignment.links, problem)
     # Arrow's CSV writer would put quotes around an id that holds one.
     confidences = pc.round(links["confidence"].cast(pa.float64()), 6).cast(TEXT)
-    tab = pa.scalar("\t", TEXT)
-    rows = pc.binary_join_element_wise(links["source"], links["target"], confidences, tab)
-    with replacing(run / LINKS) as draft, draft.open("w", encoding="utf-8") as text:
-        text.write("source\ttarget\tconfidence\n")
-        for part in slices(len(rows), _ROWS_AT_ONCE):
-            text.writelines(f"{row}\n" for row in rows[part].to_pylist())
+    rows = joined(links["source"], "\t", links["target"], "\t", confidences, "\n")
+    with replacing(run / LINKS) as draft, draft.open("wb") as file:
+        file.write(b"source\ttarget\tconfidence\n")
+        file.writelines(map(as_bytes, rows.chunks))
 
 
 def _write_candidates(run: Path, candidates: ScoredPairs, problem: Problem) -> None:
     ranks = pa.array(candidates.places(), pa.int32())
 
     def table(rows: slice) -> pa.Table:
-        pairs = candidates.where(np.arange(rows.start, rows.stop))
-        return named(pairs, problem).add_column(1, "rank", ranks[rows])
+        sources, targets = (
+            coded(pa.DictionaryArray.from_arrays(ends[rows].astype(np.int32), graph.entities))
+            for ends, graph in zip(
+                (candidates.sources, candidates.targets),
+                (problem.source, problem.target),
+                strict=True,
+            )
+        )
+        columns = [sources, ranks[rows], targets, candidates.confidences[rows]]
+        return pa.table(columns, ["source", "rank", "target", "confidence"])
 
     with (
         replacing(run / CANDIDATES) as draft,
-        pq.ParquetWriter(draft, table(slice(0, 0)).schema) as parquet,
+        pq.ParquetWriter(draft, table(slice(0, 0)).schema, **_CODED_IDS) as parquet,
     ):
         for rows in slices(len(ranks), _ROWS_AT_ONCE):
             parquet.write_table(table(rows))
@@ -80,15 +96,16 @@ def read_links(run: Path, problem: Problem) -> ScoredPairs:
     return links
 
 
-def candidates_table(run: Path) -> pa.Table:
+def candidates_table(run: Path, coded_columns: Sequence[str] = ()) -> pa.Table:
     try:
-        return pq.ParquetFile(pa.BufferReader((run / CANDIDATES).read_bytes())).read()
+        content = pa.BufferReader((run / CANDIDATES).read_bytes())
+        return pq.ParquetFile(content, read_dictionary=coded_columns).read()
     except (OSError, pa.ArrowInvalid):
         raise InputError(f"{run / CANDIDATES}: missing or damaged; run again") from None
 
 
 def read_candidates(run: Path, problem: Problem) -> ScoredPairs:
-    return _numbered(candidates_table(run), problem)
+    return _numbered(candidates_table(run, SIDES), problem)
 
 
 def named(pairs: ScoredPairs, problem: Problem) -> pa.Table:
@@ -110,8 +127,9 @@ def _links(run: Path) -> tuple[pa.Table, Lines]:
 
 
 def _numbered(pairs: pa.Table, problem: Problem) -> ScoredPairs:
-    return ScoredPairs(
-        positions(pairs["source"], problem.source.entities),
-        positions(pairs["target"], problem.target.entities),
-        np.asarray(pairs["confidence"]),
-    )
+    def numbers(side: str) -> np.ndarray:
+        ids = coded(pairs[side])
+        return positions(ids.dictionary.cast(TEXT), getattr(problem, side).entities)[codes(ids)]
+
+    sources, targets = in_threads(numbers, SIDES)
+    return ScoredPairs(sources, targets, np.asarray(pairs["confidence"]))

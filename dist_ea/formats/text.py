@@ -83,11 +83,13 @@ class Lines:
         """Of all these lines."""
         return BadLines(str(self.error(0, cause)), self.numbers)
 
-    def require(self, is_valid: pa.Array | np.ndarray, cause: str) -> None:
-        """Refuses the first line that is not valid, and shows it."""
-        if (row := first_false(is_valid)) is not None:
-            bad = self.where(~np.asarray(is_valid))
-            raise bad.refusal(f"{cause}: {quoted(self.text[row].as_py())}")
+    def require(
+        self, is_valid: pa.Array | np.ndarray, cause: str, among: np.ndarray | None = None
+    ) -> None:
+        """Refuses the first line that is not valid, and shows it. `among` are those tested."""
+        if first_false(is_valid) is not None:
+            bad = (self if among is None else self.where(among)).where(~np.asarray(is_valid))
+            raise bad.refusal(f"{cause}: {quoted(bad.text[0].as_py())}")
 
     def fields(self, *names: str, last_may_be_text: bool = False) -> list[pa.Array]:
         """One column a name. Free text in the last field may be empty, or hold further tabs."""

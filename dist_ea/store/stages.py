@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dist_ea.graph import TEXT
+from dist_ea.columns import as_bytes
 from dist_ea.store.files import file_sizes, names_in, remove_drafts, remove_tree, write_json
 
 FORMAT_VERSION = 1
@@ -27,8 +27,7 @@ def fingerprint(*parts: Any) -> str:
     for part in parts:
         if isinstance(part, pa.Array):
             digest.update(np.asarray(pc.binary_length(part), dtype=np.int64).tobytes())
-            whole = pa.LargeListArray.from_arrays([0, len(part)], part)
-            digest.update(pc.binary_join(whole, pa.scalar("", TEXT))[0].as_buffer())
+            digest.update(as_bytes(part))
         elif isinstance(part, np.ndarray):
             digest.update(np.ravel(part).view(np.uint8).data)
         else:

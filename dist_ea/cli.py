@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NoReturn
 
 from typer import Argument, Context, Option, Typer
 
-from dist_ea import api
+from dist_ea import api, process
 from dist_ea.errors import InputError, cause_of
 from dist_ea.explanation.parts import USUAL_ROWS
 from dist_ea.options import (
@@ -211,6 +211,9 @@ def generate(
 
 
 def main(arguments: Sequence[str] | None = None, defaults: dict[str, Any] | None = None) -> None:
+    """Without `arguments`, this is the whole program."""
+    if arguments is None and sys.argv[1:] and "--help" not in sys.argv:
+        process.take_over()
     try:
         app(arguments, prog_name="dist-ea", obj=defaults)
     except InputError as error:

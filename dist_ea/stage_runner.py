@@ -1,6 +1,7 @@
 """Runs a stage unless an earlier run finished it, and keeps the record of what each took."""
 
 import gc
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -56,7 +57,8 @@ class StageRunner:
         with progress(name), Meter() as meter:
             yield record
         # The DeepSpeed engine refers to itself, so only a collection frees its model.
-        gc.collect()
+        if "deepspeed" in sys.modules:
+            gc.collect()
         release_freed_memory()
         peak = sum(self.executor.gather(meter.peak_bytes))
         record |= {"seconds": round(meter.seconds, 2), "peak_memory_mb": round(peak / 1e6)}

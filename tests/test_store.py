@@ -204,18 +204,16 @@ class Trap:
         return open, (str(self.path), "w")
 
 
-def test_opening_a_run_folder_unpickles_nothing(tmp_path):
-    run, sprung = tmp_path / "run", tmp_path / "sprung"
-    aligned(tmp_path, run, plain())
-    [array] = run.glob("stages/read-*/seeds.zarr")
+def test_opening_a_matrix_unpickles_nothing(tmp_path):
+    sprung, array = tmp_path / "sprung", written(tmp_path).path
     (array / "zarr.json").unlink()
     notes = {"zarr_format": 2, "shape": [1, 1], "chunks": [1, 1], "dtype": "<i8", "order": "C"}
     notes |= {"compressor": {"id": "pickle"}, "filters": None, "fill_value": 0}
     (array / ".zarray").write_text(json.dumps(notes))
     (array / "0.0").write_bytes(pickle.dumps(Trap(sprung)))
-    with pytest.raises(InputError, match="not the folder of a finished run"):
-        dist_ea.evaluate(run, tmp_path / "seeds")
-    aligned(tmp_path, run, plain())
+    with pytest.raises(FileNotFoundError):
+        Matrix(array).read()
+    np.testing.assert_array_equal(written(tmp_path).read(), ROWS)
     assert not sprung.exists()
 
 

@@ -4,15 +4,14 @@ import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import zarr
-from zarr.abc.store import Store
-from zarr.codecs import Crc32cCodec
-from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
-from dist_ea.store.files import DamageError, blaming, file_sizes, filesystem, is_remote
+from dist_ea.store.files import DamageError, blaming, file_sizes
+
+if TYPE_CHECKING:
+    import zarr
 
 _CHECKSUM_BYTES = 4
 _METADATA = "zarr.json"
@@ -29,21 +28,15 @@ class Matrix:
 
     def create(self, shape: tuple[int, int], dtype: str, shard_rows: int) -> None:
         """Keeps the shards of an earlier, unfinished attempt."""
+        from dist_ea.store import zarr_files
+
         chunks = (max(1, min(shard_rows, shape[0])), shape[1])
         if self.exists():
             earlier = self._open()
             if (earlier.shape, earlier.dtype, earlier.chunks) == (shape, dtype, chunks):
                 return
         with blaming(self.path):
-            zarr.create_array(
-                self._store(),
-                shape=shape,
-                dtype=dtype,
-                chunks=chunks,
-                compressors=Crc32cCodec(),
-                chunk_key_encoding={"name": "default", "separator": "."},
-                overwrite=True,
-            )
+            zarr_files.create(self.path, shape, dtype, chunks)
 
     def exists(self) -> bool:
         try:
@@ -86,29 +79,15 @@ class Matrix:
                     raise DamageError.of(self.path / _shard_name(number)) from None
             raise
 
-    def _open(self, for_writing: bool = False) -> zarr.Array:
+    def _open(self, for_writing: bool = False) -> "zarr.Array":
+        from dist_ea.store import zarr_files
+
         if not (self.path / _METADATA).exists():
             raise FileNotFoundError(self.path / _METADATA)
-        store = self._store() if for_writing else _NoGaps(self._store())
         try:
-            # Format 2 can name pickle as a codec, and so run code.
-            return zarr.open_array(store, zarr_format=3)
+            return zarr_files.opened(self.path, for_writing)
         except ValueError:
             raise DamageError.of(self.path / _METADATA) from None
-
-    def _store(self) -> Store:
-        if not is_remote(self.path):
-            return LocalStore(self.path)
-        return FsspecStore.from_url(str(self.path), filesystem(self.path)[0].storage_options)
-
-
-class _NoGaps(WrapperStore[Store]):
-    """Zarr would read a missing shard as zeros."""
-
-    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
-        if (content := await super().get(key, prototype, byte_range)) is None:
-            raise ValueError(f"{key} is missing")
-        return content
 
 
 def _shard_name(number: int) -> str:

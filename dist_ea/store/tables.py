@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -11,7 +12,9 @@ from dist_ea.store.files import DamageError, replacing
 
 def write_table(path: Path, table: pa.Table) -> None:
     with replacing(path) as draft:
-        pq.write_table(table, draft, use_dictionary=False, write_page_checksum=True)
+        pq.write_table(
+            table, draft, use_dictionary=False, write_statistics=False, write_page_checksum=True
+        )
 
 
 def read_table(path: Path) -> pa.Table:
@@ -29,3 +32,11 @@ def write_strings(path: Path, strings: pa.Array) -> None:
 
 def read_strings(path: Path) -> pa.Array:
     return read_table(path)["text"].cast(TEXT).combine_chunks()
+
+
+def write_rows(path: Path, rows: np.ndarray) -> None:
+    write_table(path, pa.table({str(place): column for place, column in enumerate(rows.T)}))
+
+
+def read_rows(path: Path) -> np.ndarray:
+    return np.stack([np.asarray(column) for column in read_table(path).columns], axis=1)

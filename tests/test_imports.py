@@ -1,0 +1,27 @@
+"""A command loads no library that it can do without: each takes a good part of a second."""
+
+import subprocess
+import sys
+
+from helpers import EXAMPLE, links_of
+
+HEAVY = {"deepspeed", "faiss", "pandas", "polars", "ray", "torch", "transformers", "zarr"}
+PROGRAM = """
+import atexit, sys
+atexit.register(lambda: print("\\n", *sys.modules))
+import dist_ea.__main__
+"""
+
+
+def loaded_by(*arguments):
+    command = [sys.executable, "-c", PROGRAM, *arguments]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return set(output.splitlines()[-1].split())
+
+
+def test_help_a_plain_run_and_its_explanation_load_nothing_heavy(tmp_path):
+    assert not loaded_by("--help") & {*HEAVY, "numpy", "pyarrow", "pydantic"}
+    inputs = [EXAMPLE / "source.nt", EXAMPLE / "target.nt", f"--seeds={EXAMPLE}/seeds.tsv"]
+    loaded = loaded_by("align", *inputs, "--encoder=none", f"--out={tmp_path}")
+    assert loaded & {*HEAVY, "numba"} == {"numba"}
+    assert not loaded_by("explain", tmp_path, links_of(tmp_path)[0][0]) & {*HEAVY, "numba", "scipy"}

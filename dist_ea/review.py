@@ -1,4 +1,4 @@
-"""The pairs whose answers are worth most: doubtful themselves, and among doubtful neighbours."""
+"""The pairs whose answers are worth most: likely to be put right, and among torn neighbours."""
 
 import heapq
 from collections.abc import Iterator
@@ -7,14 +7,17 @@ from itertools import islice
 import numpy as np
 from scipy import sparse
 
+from dist_ea.explanation.parts import RIVALS_SHOWN
 from dist_ea.findings import Findings
 from dist_ea.graph import Graph, is_among
 from dist_ea.matching.alignment import ScoredPairs
 
 _BEYOND_DOUBT = 0.005
 # What is left of an entity's doubt once a pair beside it has been asked about.
-_DOUBT_LEFT = 0.5
-_OWN_WORTH = 1.0
+_DOUBT_LEFT = 0.6
+_OWN_WORTH = 0.5
+# A plain yes or no settles less than the choice of a runner-up does.
+_WORTH_OF_CONFIRMING = 0.1
 _COSINE_TEMPERATURE = 0.05
 _CONSIDERED_PER_PLACE = 50
 
@@ -30,21 +33,26 @@ def review_queue(findings: Findings, length: int) -> ScoredPairs:
     believed = findings.weighed if findings.verdicts else _as_chances(pairs)
     chances = pairs.confidences if findings.verdicts else believed.confidences
     is_doubtful = (chances > _BEYOND_DOUBT) & (chances < 1 - _BEYOND_DOUBT)
+    to_gain = _WORTH_OF_CONFIRMING * chances
     if not findings.settings.many:
-        is_doubtful &= pairs.places() == 1
-    pairs, chances = pairs.where(is_doubtful), chances[is_doubtful]
+        places = pairs.places()
+        is_doubtful &= places == 1
+        is_runner_up = (places > 1) & (places <= 1 + RIVALS_SHOWN)
+        to_gain = to_gain + np.bincount(pairs.sources, chances * is_runner_up)[pairs.sources]
+    stakes = np.sqrt(((1 - chances) * to_gain)[is_doubtful])
+    pairs = pairs.where(is_doubtful)
     sides = [
         _Doubts(graph, ends, believed.confidences, known)
         for graph, ends, known in zip(
             (problem.source, problem.target), believed.ends().T, problem.known_links.T, strict=True
         )
     ]
-    rows = _by_worth(pairs.ends(), chances * (1 - chances), sides, length * _CONSIDERED_PER_PLACE)
+    rows = _by_worth(pairs.ends(), stakes, sides, length * _CONSIDERED_PER_PLACE)
     return pairs.where(np.fromiter(islice(rows, length), np.int64))
 
 
 class _Doubts:
-    """How far each entity of a graph is from a sure partner."""
+    """How torn each entity of a graph is between its best candidate and the others."""
 
     def __init__(
         self, graph: Graph, ends: np.ndarray, chances: np.ndarray, known: np.ndarray
@@ -52,8 +60,8 @@ class _Doubts:
         count = len(graph.entities)
         best = np.zeros(count, dtype=chances.dtype)
         np.maximum.at(best, ends, chances)
-        best[known] = best[graph.linkable :] = 1
-        self._doubts = 1 - best.astype(np.float64)
+        self._doubts = np.sqrt((np.bincount(ends, chances, count).clip(max=1) - best).clip(min=0))
+        self._doubts[known] = 0
         edges = graph.edges[:, 0], graph.edges[:, 2]
         forward = sparse.csr_array((np.ones(len(graph.edges), dtype=bool), edges), (count, count))
         self._adjacent = forward + forward.T
@@ -75,19 +83,19 @@ class _Doubts:
 
 
 def _by_worth(
-    pairs: np.ndarray, spreads: np.ndarray, sides: list[_Doubts], considered: int
+    pairs: np.ndarray, stakes: np.ndarray, sides: list[_Doubts], considered: int
 ) -> Iterator[int]:
     """Asking only ever lowers the others' worth, so just the best needs working out again."""
     source, target = sides
     around = source.around_all()[pairs[:, 0]] * target.around_all()[pairs[:, 1]]
-    worths = spreads * (_OWN_WORTH + np.sqrt(around))
+    worths = stakes * (_OWN_WORTH + np.sqrt(around))
     heap = [(-worths[row], row) for row in np.argsort(-worths, kind="stable")[:considered]]
     while heap:
         _, row = heapq.heappop(heap)
         own, other = pairs[row]
         if source.is_asked[own] or target.is_asked[other]:
             continue
-        worth = spreads[row] * (_OWN_WORTH + np.sqrt(source.around(own) * target.around(other)))
+        worth = stakes[row] * (_OWN_WORTH + np.sqrt(source.around(own) * target.around(other)))
         if heap and worth < -heap[0][0]:
             heapq.heappush(heap, (-worth, row))
             continue

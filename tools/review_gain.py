@@ -1,7 +1,8 @@
 """Measures what a review gains, with a benchmark's gold links answering for the reviewer.
 
-After a first run, the gold says yes or no to the pairs of the review queue, and a second run takes
-those decisions. Another takes as many on the best candidates of random entities.
+After a first run, the gold answers the review queue, and a second run takes those decisions.
+Another takes as many answers on the best candidates of random entities. An answer is what the
+report allows: yes, no, or the runner-up that is right. Both are repeated with yes and no alone.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from dist_ea.config import Settings, load_settings
 from dist_ea.errors import InputError
 from dist_ea.evaluation.metrics import rank_metrics, ranks_among
 from dist_ea.evaluation.protocol import Protocol, blind_to_names
+from dist_ea.explanation.parts import RIVALS_SHOWN
 from dist_ea.findings import Findings
 from dist_ea.formats import dataset, results
 from dist_ea.graph import Problem, distinct_rows, is_among
@@ -25,26 +27,34 @@ from dist_ea.review import review_queue
 from dist_ea.run_record import FinishedRun
 from dist_ea.runtime import open_executor
 
+_QUEUED_PER_ANSWER = 5
 
-def best_of_random_entities(findings: Findings, count: int, random_seed: int) -> np.ndarray:
+
+def best_of_random_entities(findings: Findings, random_seed: int) -> np.ndarray:
     best = findings.candidates.where(findings.candidates.places() == 1).ends()
     unknown = best[~is_among(best, findings.problem.known_links)]
-    return np.random.default_rng(random_seed).permutation(unknown)[:count]
+    return np.random.default_rng(random_seed).permutation(unknown)
 
 
-def answered(problem: Problem, asked: np.ndarray, gold: np.ndarray) -> Problem:
-    is_right = is_among(asked, gold)
+def answerable(pairs: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    """Partial gold cannot tell whether two entities that it does not list are the same."""
+    return pairs[np.isin(pairs[:, 0], gold[:, 0]) | np.isin(pairs[:, 1], gold[:, 1])]
+
+
+def answered(findings: Findings, asked: np.ndarray, gold: np.ndarray, runners_up: int) -> Problem:
+    problem, listed = findings.problem, findings.candidates.of_sources(np.unique(asked[:, 0]))
+    shown = np.concatenate([asked, listed.where(listed.places() <= 1 + runners_up).ends()])
     return replace(
         problem,
-        seeds=distinct_rows(np.concatenate([problem.seeds, asked[is_right]])),
-        non_matches=distinct_rows(np.concatenate([problem.non_matches, asked[~is_right]])),
-        decisions=np.column_stack([asked, is_right]),
+        seeds=distinct_rows(np.concatenate([problem.seeds, shown[is_among(shown, gold)]])),
+        non_matches=distinct_rows(asked[~is_among(asked, gold)]),
     )
 
 
 def measure(protocol: Protocol, fold: int, out: Path) -> dict[str, float]:
-    """Hits@1 over the same test links each time, the answered ones included."""
+    """Gains in Hits@1 over the same test links each time, the answered ones included."""
     settings, gold = blind_to_names(protocol.settings), protocol.test_links(fold)
+    answers = settings.review_pairs
 
     def hits(problem: Problem) -> float:
         with (
@@ -54,14 +64,18 @@ def measure(protocol: Protocol, fold: int, out: Path) -> dict[str, float]:
             pipeline.run(lambda: problem, {"fold": fold})
         return rank_metrics(ranks_among(results.read_candidates(out, problem), gold))["hits_at_1"]
 
-    scores = {"before": hits(problem := protocol.problem(fold))}
+    scores = {"before": hits(protocol.problem(fold))}
     findings = Findings.of(FinishedRun(out))
     questions = {
-        "queue": review_queue(findings, settings.review_pairs).ends(),
-        "random": best_of_random_entities(findings, settings.review_pairs, fold),
+        "queue": review_queue(findings, _QUEUED_PER_ANSWER * answers).ends(),
+        "random": best_of_random_entities(findings, fold),
     }
-    scores |= {name: hits(answered(problem, asked, gold)) for name, asked in questions.items()}
-    return scores | {"lead": scores["queue"] - scores["random"]}
+    for suffix, runners_up in (("", RIVALS_SHOWN), (", yes or no", 0)):
+        for name, pairs in questions.items():
+            asked = (answerable(pairs, gold) if protocol.is_partial else pairs)[:answers]
+            after = hits(answered(findings, asked, gold, runners_up))
+            scores[name + suffix] = after - scores["before"]
+    return scores
 
 
 def over_folds(folder: Path, folds: int, settings: Settings) -> dict[str, dict[str, float]]:

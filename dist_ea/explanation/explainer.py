@@ -9,13 +9,20 @@ from dist_ea.errors import InputError, quoted
 from dist_ea.explanation.correspondences import Correspondences
 from dist_ea.explanation.neighbours import Neighbours
 from dist_ea.explanation.pairing import Weighed
-from dist_ea.explanation.parts import USUAL_ROWS, Explanation, Likeness, Rival, Row, Status
+from dist_ea.explanation.parts import (
+    RIVALS_SHOWN,
+    USUAL_ROWS,
+    Explanation,
+    Likeness,
+    Rival,
+    Row,
+    Status,
+)
 from dist_ea.explanation.portraits import Portraits
 from dist_ea.explanation.values import compared_values
 from dist_ea.findings import Findings
 from dist_ea.matching.alignment import ScoredPairs
 
-_RIVALS = 4
 _WORTH_A_MENTION = 0.1
 
 
@@ -149,7 +156,7 @@ def _rivals(
         for other, confidence in zip(own.targets.tolist(), own.confidences.tolist(), strict=True)
         if other != partner
     }
-    best = sorted(confidences, key=lambda other: -confidences[other])[:_RIVALS]
+    best = sorted(confidences, key=lambda other: -confidences[other])[:RIVALS_SHOWN]
     return [
         Rival(side.labels.entity(other), confidences[other], other in linked.targets)
         for other in best

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+RIVALS_SHOWN = 4
 USUAL_ROWS = 24
 
 Stance = Literal["for", "against", "neutral"]

@@ -15,10 +15,11 @@ Result = TypeVar("Result")
 
 # Python's error model would test each divisor, and so keep a loop from being vectorised.
 _OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
+_INLINED: dict[str, Any] = {"forceinline": True, "_nrt": False}
 
 kernel = numba.njit(**_OPTIONS, fastmath={"contract"})
 # For what a kernel calls in a loop. A real call counts a reference to each array, atomically.
-inner_kernel = numba.njit(**_OPTIONS, fastmath={"contract"}, forceinline=True, _nrt=False)
+inner_kernel = numba.njit(**_OPTIONS, fastmath={"contract"}, **_INLINED)
 
 
 def pure_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

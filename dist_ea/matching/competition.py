@@ -23,8 +23,8 @@ def competition(pairs: Pairs, scores: np.ndarray) -> np.ndarray:
     found[0], found[1] = scores, scores - found[2] - found[3]
     for row, (values, ends) in enumerate(product(found[:2], pairs.ends), start=4):
         found[row] = best_rivals(ends, values, -_HIGHEST_SCORE)
-    for row in found:
-        row[:] = arcsinh(row / 2)
+    for row in range(COMPETITION_WIDTH):
+        found[row] = arcsinh(found[row] / 2)
     return found
 
 

@@ -46,7 +46,7 @@ def from_half(bits: np.uint16) -> np.float32:
 def to_half(number: np.float32) -> np.uint16:
     bits = _F(number).view(np.int32)
     size = _I(bits & 0x7FFFFFFF)
-    normal = min(_I(size - _REBIAS + 0xFFF + (size >> 13 & 1)) >> 13, 0x7C00)
+    normal = min(_I(size - _REBIAS + 0xFFF + (size >> 13 & 1)) >> 13, _I(0x7C00))
     # Adding a half shifts the bits of a small number into place, and rounds them.
     subnormal = _F(abs(number) + _F(0.5)).view(np.int32) - 0x3F000000
     half = subnormal if size < _REBIAS + (1 << 23) else normal

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from dist_ea import process
 from dist_ea.errors import InputError, quoted
 
 if TYPE_CHECKING:
@@ -79,4 +80,7 @@ def settings_of(options: dict[str, Any]) -> "Settings":
         if options.get(option) is not None:
             changes[key] = options[option]
     file = None if options.get("config") is None else located(options["config"])
-    return load_settings(file, changes, options["context"].obj)
+    settings = load_settings(file, changes, options["context"].obj)
+    if settings.runtime.ray:
+        process.show_pandas_to_arrow()
+    return settings

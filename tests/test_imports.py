@@ -25,3 +25,17 @@ def test_help_a_plain_run_and_its_explanation_load_nothing_heavy(tmp_path):
     loaded = loaded_by("align", *inputs, "--encoder=none", f"--out={tmp_path}")
     assert loaded & {*HEAVY, "numba"} == {"numba"}
     assert not loaded_by("explain", tmp_path, links_of(tmp_path)[0][0]) & {*HEAVY, "numba", "scipy"}
+
+
+def test_arrow_knows_pandas_again_before_ray_starts():
+    program = """
+import sys
+from dist_ea import api, cli
+def benchmark(*_, **__):
+    import pandas, pyarrow
+    sys.exit(pyarrow.array(pandas.Series([1.0, None])).null_count != 1)
+api.benchmark = benchmark
+cli.main()
+"""
+    arguments = ["benchmark", "data", "--out=run", "--ray=local"]
+    subprocess.run([sys.executable, "-c", program, *arguments], check=True)

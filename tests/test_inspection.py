@@ -1,5 +1,8 @@
 import io
 import json
+import os
+import subprocess
+import sys
 from dataclasses import asdict
 
 import pytest
@@ -73,3 +76,10 @@ def test_text_from_the_data_stays_text(tmp_path):
     text = rendered(summary_of(tmp_path, "g.csv", f"id,{odd} name,type\n1,{odd},{odd}\n"))
     assert "\x1b" not in text
     assert text.count("[red]:smile:\\x1b[2J") == 6
+
+
+def test_what_the_terminal_cannot_encode_is_escaped(tmp_path):
+    (file := tmp_path / "g.nt").write_bytes('<urn:a> <urn:name> "東京" .'.encode())
+    command = [sys.executable, "-m", "dist_ea", "inspect", file]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+    assert rb"\u6771\u4eac" in output

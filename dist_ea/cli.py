@@ -35,7 +35,7 @@ from dist_ea.options import (
     Workers,
     settings_of,
 )
-from dist_ea.terminal import is_first_rank, is_under_torchrun, printable, show
+from dist_ea.terminal import is_first_rank, is_under_torchrun, notice, printable, show
 
 app = Typer(
     help="Find the entities that two knowledge graphs have in common.",
@@ -139,7 +139,8 @@ def export(
     target_base: Base = None,
 ) -> None:
     """Write a run's results for other tools."""
-    api.export(run, format, out=out, source_base=source_base, target_base=target_base)
+    file = api.export(run, format, out=out, source_base=source_base, target_base=target_base)
+    notice(f"Wrote {file}")
 
 
 @app.command()

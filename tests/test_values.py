@@ -209,3 +209,21 @@ def test_a_damaged_encoder_is_refused(tmp_path, encoder, kind, damage):
     damage(folder := other_encoder(tmp_path / "encoder", encoder, kind))
     with pytest.raises(InputError, match="cannot load the encoder"):
         encoded(tmp_path / "cache", TEXTS, folder)
+
+
+@on_x86
+def test_a_download_is_announced_and_its_failure_is_a_message(
+    tmp_path, encoder, monkeypatch, capsys
+):
+    class ReadTimeout(Exception):
+        pass
+
+    def download(name, file, revision):
+        if file != "config.json":
+            raise ReadTimeout
+        return f"{encoder}/{file}"
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    with pytest.raises(InputError, match="cannot load the encoder made/up: ReadTimeout"):
+        encoded(tmp_path, TEXTS, "made/up", device="cpu")
+    assert capsys.readouterr().err.count("Downloading made/up") == 1

@@ -8,9 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
-
 from dist_ea.errors import InputError
+from dist_ea.terminal import notice
 
 
 def file_of(name: str, file: str) -> Path:
@@ -26,7 +25,13 @@ def json_of(name: str, file: str) -> dict[str, Any]:
 @cache
 def _newest_commit(name: str) -> str:
     """The hub is asked nothing about a commit's files that are already here."""
-    return _download(name, "config.json", "main").parent.name
+    from huggingface_hub import try_to_load_from_cache
+
+    is_new = not try_to_load_from_cache(name, "config.json")
+    commit = _download(name, "config.json", "main").parent.name
+    if is_new:
+        notice(f"Downloading {name}, which later runs reuse; --encoder none does without")
+    return commit
 
 
 def _download(name: str, file: str, revision: str) -> Path:
@@ -42,6 +47,7 @@ def loading(name: str) -> Iterator[None]:
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     try:
         yield
-    except (OSError, ValueError, ImportError, RuntimeError, SafetensorError) as error:
-        cause = str(error).strip().partition("\n")[0]
+    # The hub's HTTP client, safetensors and tokenizers each raise errors of their own.
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(f"cannot load the encoder {name}: {cause}") from None

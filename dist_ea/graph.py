@@ -255,6 +255,10 @@ def is_among(links: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.searchsorted(known, keys) < np.searchsorted(known, keys, side="right")
 
 
+def without(links: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return links[~is_among(links, others)]
+
+
 def distinct_rows(rows: np.ndarray) -> np.ndarray:
     """Like `np.unique(rows, axis=0)` for integers, many times faster."""
     if not len(rows):

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from dist_ea.config import GraphSettings, InputSettings, Settings
-from dist_ea.evaluation.metrics import without
 from dist_ea.formats import (
     bad_lines,
     dbp15k,
@@ -27,7 +26,7 @@ from dist_ea.formats.kinds import BY_SUFFIX, SEPARATED, kind_of
 from dist_ea.formats.link_columns import Columns
 from dist_ea.formats.links import LinkFile, Pairs, check_apart, check_one_partner
 from dist_ea.formats.text import Lines
-from dist_ea.graph import Graph, Problem, distinct_rows
+from dist_ea.graph import Graph, Problem, distinct_rows, without
 
 NO_LINKS = np.zeros((0, 2), dtype=np.int64)
 _XML = (".owl", ".rdf", ".xml")

@@ -362,3 +362,13 @@ def test_exporting_loads_no_heavy_library(awkward):
         "print({'torch', 'ray', 'numba'} & set(sys.modules))"
     )
     assert run_isolated(sys.executable, "-c", script, awkward).stdout == "set()\n"
+
+
+@pytest.mark.parametrize("space", ["\xa0", " "])
+def test_an_iri_may_end_in_a_space(tmp_path, space):
+    link = (f"http://a.org/x{space}", f"http://b.org/x{space}")
+    problem = listed(["http://a.org/w", link[0]], ["http://b.org/w", link[1]])
+    run = finished(tmp_path, problem, [link])
+    assert duckdb.read_parquet(str(export(run, "parquet"))).fetchall()[0][:2] == link
+    again = with_links(problem.source, problem.target, plain(), seeds=run / "links.tsv")
+    assert again.seeds.tolist() == [[1, 1]]

@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 
 from dist_ea import InputError
 from dist_ea.features.names import is_name, readable_names
-from dist_ea.formats import links, ntriples
+from dist_ea.formats import ntriples
 from dist_ea.formats.inputs import Input
 from dist_ea.generation import Recipe, generate
 from dist_ea.generation.noise import Style, retold
 from dist_ea.generation.writing import write_pair
 from dist_ea.graph import TEXT, Graph, triple_table
+from dist_ea.known_links import read_links
 from dist_ea.store import claimed
 
 FAITHFUL = Recipe(
@@ -144,11 +145,8 @@ def test_written_files_read_back(tmp_path):
         strict = list(pyoxigraph.parse(path=tmp_path / name))
         assert len(strict) == len(side.edges) + len(side.facts)
     for name, table in (("gold.tsv", pair.gold), ("seeds.tsv", pair.seeds)):
-        file = links.read(Input(tmp_path / name))
-        assert rows(pa.table([file.sources, file.targets], ["s", "t"])) == [
-            ("source", "target"),
-            *rows(table),
-        ]
+        file = read_links(tmp_path / name)
+        assert rows(pa.table([file.sources, file.targets], ["s", "t"])) == rows(table)
 
 
 @pytest.mark.parametrize("is_run_folder", [False, True])

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from dist_ea.graph import is_among
+from dist_ea.graph import is_among, without
 from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE, TIE, ScoredPairs
 
 _DEGREE_BOUNDS = (0, 2, 4, 8, 16, np.inf)
@@ -65,7 +65,3 @@ def ranks_among(candidates: ScoredPairs, gold: np.ndarray) -> np.ndarray:
     # A tie that runs to the end of a full list may go on beyond it.
     is_cut_off = (ranks == CANDIDATES_PER_SOURCE) & (scores[:, -2] <= scores[:, -1] + TIE)
     return np.where(is_partner.any(axis=1) & ~is_cut_off, ranks, np.inf)
-
-
-def without(links: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return links[~is_among(links, others)]

@@ -8,10 +8,9 @@ import numpy as np
 
 from dist_ea.config import Settings
 from dist_ea.errors import InputError
-from dist_ea.evaluation.metrics import without
 from dist_ea.features.names import is_name
 from dist_ea.formats.dataset import Dataset
-from dist_ea.graph import Graph, Problem, distinct_rows, reversed_links
+from dist_ea.graph import Graph, Problem, distinct_rows, reversed_links, without
 from dist_ea.known_links import NO_LINKS, read_links, with_links
 from dist_ea.reading import named_graph
 from dist_ea.threads import in_threads

@@ -8,16 +8,10 @@ import numpy as np
 
 from dist_ea.config import InputSettings
 from dist_ea.errors import InputError
-from dist_ea.evaluation.metrics import (
-    calibration_error,
-    link_metrics,
-    rank_metrics,
-    ranks_among,
-    without,
-)
+from dist_ea.evaluation.metrics import calibration_error, link_metrics, rank_metrics, ranks_among
 from dist_ea.formats import results
 from dist_ea.formats.inputs import Origin
-from dist_ea.graph import Problem
+from dist_ea.graph import Problem, without
 from dist_ea.known_links import read_links
 from dist_ea.run_record import FinishedRun
 

@@ -8,15 +8,15 @@ import numpy as np
 from dist_ea.errors import InputError, quoted
 from dist_ea.explanation.correspondences import Correspondences
 from dist_ea.explanation.neighbours import Neighbours
-from dist_ea.explanation.pairing import Weighed
 from dist_ea.explanation.parts import (
     RIVALS_SHOWN,
     USUAL_ROWS,
     Explanation,
     Likeness,
     Rival,
-    Row,
     Status,
+    facts_in,
+    most_telling,
 )
 from dist_ea.explanation.portraits import Portraits
 from dist_ea.explanation.values import compared_values
@@ -82,8 +82,8 @@ class _Explainer:
         entities = max(side.graph.linkable for side in self._sides)
         rows = compared_values(own.values(source), other.values(opposite), self._schema, entities)
         rows += self._neighbours.compared(source, opposite)
-        shown = _most_telling(rows, self._most_rows)
-        facts_shown = sum((row.source is not None) + (row.target is not None) for row in shown)
+        rows.sort(key=lambda weighed: -weighed.weight)
+        shown = most_telling([row for _, row in rows], self._most_rows)
         confidence = _confidence(findings.links, source, opposite)
         status = self._status(source, opposite, is_link=confidence is not None)
         if confidence is None:
@@ -94,7 +94,7 @@ class _Explainer:
             confidence=confidence,
             status=status,
             rows=shown,
-            rows_left_out=own.fact_count(source) + other.fact_count(opposite) - facts_shown,
+            rows_left_out=own.fact_count(source) + other.fact_count(opposite) - facts_in(shown),
             runners_up=_rivals(findings.candidates, findings.links, source, opposite, other),
             other_suitors=_rivals(self._by_target, self._links_by_target, opposite, source, own),
             likenesses=self._likenesses(source, opposite),
@@ -130,14 +130,6 @@ class _Explainer:
     def _measured(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         verdicts = self._findings.verdicts
         return verdicts.likenesses(self._sources) if verdicts else (np.zeros((0, 2), int), {})
-
-
-def _most_telling(rows: list[Weighed], limit: int) -> list[Row]:
-    """The stances take turns, so that a long list for a pair hides nothing against it."""
-    rows = sorted(rows, key=lambda row: -row.weight)
-    lists = [[row for _, row in rows if row.stance == s] for s in ("for", "against", "neutral")]
-    turns = sorted((place, stance) for stance, own in enumerate(lists) for place in range(len(own)))
-    return [lists[stance][place] for place, stance in sorted(turns[:limit], key=lambda t: t[::-1])]
 
 
 def _confidence(pairs: ScoredPairs, source: int, target: int) -> float | None:

@@ -1,7 +1,7 @@
 """What an explanation holds. Every text is the user's own, and is escaped where it is shown."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 RIVALS_SHOWN = 4
 USUAL_ROWS = 24
@@ -61,3 +61,14 @@ class Explanation:
     runners_up: list[Rival]  # the source's other candidates, best first
     other_suitors: list[Rival]  # the target's
     likenesses: list[Likeness] = field(default_factory=list)
+
+
+def most_telling(rows: list[Row], limit: int) -> list[Row]:
+    """The stances take turns, so that a long list for a pair hides nothing against it."""
+    lists = [[row for row in rows if row.stance == stance] for stance in get_args(Stance)]
+    turns = sorted((place, stance) for stance, own in enumerate(lists) for place in range(len(own)))
+    return [lists[stance][place] for place, stance in sorted(turns[:limit], key=lambda t: t[::-1])]
+
+
+def facts_in(rows: list[Row]) -> int:
+    return sum(fact is not None for row in rows for fact in (row.source, row.target))

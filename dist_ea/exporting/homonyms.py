@@ -55,8 +55,7 @@ def _differs(run: LinkedRun, shared: np.ndarray, names: pa.Array) -> np.ndarray:
         | ((is_linked[0] | is_linked[1]) & is_described)
         | is_among(shared, run.problem.non_matches)
     )
-    namespaces = pc.replace_substring_regex(names, "[^/#:]*$", "").dictionary_encode()
-    namespace = np.asarray(namespaces.indices)
+    namespace = np.asarray(iris.namespaces(names).dictionary_encode().indices)
     votes = np.bincount(namespace, objects.astype(int) - agrees)
     is_doubted = votes.sum() > 0 or not run.settings.collective.same_iris
     follows = (votes[namespace] > 0) | ((votes[namespace] == 0) & is_described & is_doubted)

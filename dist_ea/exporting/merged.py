@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from dist_ea.columns import coded, codes, numbered
 from dist_ea.exporting.homonyms import distinct_iris, groups
 from dist_ea.exporting.linked import LinkedRun, write_rows
-from dist_ea.exporting.terms import iri_terms, string_terms, triple_lines
 from dist_ea.formats.iris import SAME_AS, as_iris, is_given, joined
+from dist_ea.formats.terms import iri_terms, string_terms, triple_lines
 from dist_ea.formats.text import rewritten
 from dist_ea.graph import TEXT, Graph, distinct_rows
 

@@ -6,8 +6,8 @@ import pyarrow as pa
 
 from dist_ea.exporting.homonyms import distinct_iris
 from dist_ea.exporting.linked import LinkedRun, write_rows
-from dist_ea.exporting.terms import iri_terms, triple_lines
 from dist_ea.formats.iris import SAME_AS, base_notes
+from dist_ea.formats.terms import iri_terms, triple_lines
 
 
 def write(run: LinkedRun, path: Path) -> None:

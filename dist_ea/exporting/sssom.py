@@ -17,7 +17,7 @@ from dist_ea.exporting.linked import LinkedRun, write_rows
 from dist_ea.features.names import name_facts
 from dist_ea.formats.iris import SIDES, base_notes, is_given, joined
 from dist_ea.formats.sssom import BUILT_IN_PREFIXES
-from dist_ea.formats.text import rewritten
+from dist_ea.formats.text import rewritten, without_starts
 from dist_ea.graph import TEXT, Graph
 from dist_ea.store import fingerprint
 
@@ -89,12 +89,9 @@ def _curies(iris: pa.Array, side: str, base: str, prefixes: dict[str, str]) -> p
         if texts[number] not in prefixes:
             own += 1
             prefixes[texts[number]] = side if own == 1 else f"{side}{own}"
-    lengths, locals_ = np.array([len(text) for text in texts], dtype=int)[namespace], iris
-    for length in np.unique(lengths):
-        rest = pc.utf8_slice_codeunits(iris.filter(lengths == length), int(length))
-        locals_ = pc.replace_with_mask(locals_, lengths == length, rest)
     names = pa.array([prefixes[text] for text in texts], TEXT)
-    return joined(names.take(namespace), ":", locals_)
+    lengths = np.array([len(text) for text in texts], dtype=int)[namespace]
+    return joined(names.take(namespace), ":", without_starts(iris, lengths))
 
 
 def _labels(graph: Graph, further_names: Sequence[str]) -> pa.Array:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dist_ea.columns import coded, flagged
 from dist_ea.formats.iris import NAME_FROM_IRI
-from dist_ea.formats.text import id_shapes, rewritten
+from dist_ea.formats.text import id_shapes, rewritten, without_starts
 from dist_ea.graph import BLANK_PREFIX, TEXT, Graph, Triples, coded_table, distinct_rows
 
 _LABEL = r"(?i)(^|[/#:])((pref)?_?label|name|title)$"
@@ -73,7 +73,7 @@ def readable_names(iris: pa.Array) -> pa.Array:
     """
     iris = _without_common_ending(iris)
     namespaces = _namespaces(iris)
-    local = _after(iris, namespaces)
+    local = pc.utf8_rtrim(without_starts(iris, np.asarray(pc.utf8_length(namespaces))), "/#")
     words = _words(local)
     namespace = np.asarray(namespaces.dictionary_encode().indices)
     has_digit = np.asarray(pc.match_substring_regex(words, r"\d"))
@@ -115,16 +115,6 @@ def _namespaces(iris: pa.Array) -> pa.Array:
         adopts = pc.and_(is_rare, pc.starts_with(iris, prefix))
         namespaces = pc.if_else(adopts, pa.scalar(prefix, TEXT), namespaces)
     return namespaces
-
-
-def _after(iris: pa.Array, prefixes: pa.Array) -> pa.Array:
-    lengths = pc.utf8_length(prefixes)
-    local = iris
-    for length in pc.unique(lengths).to_pylist():
-        has_length = pc.equal(lengths, length)
-        rest = pc.utf8_slice_codeunits(iris.filter(has_length), length)
-        local = pc.replace_with_mask(local, has_length, rest)
-    return pc.utf8_rtrim(local, "/#")
 
 
 def _words(local_names: pa.Array) -> pa.Array:

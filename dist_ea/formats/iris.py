@@ -40,6 +40,11 @@ def local_name(iri: str) -> str:
     return _NAMESPACE.sub(r"\1", iri)
 
 
+def namespaces(iris: pa.Array) -> pa.Array:
+    """Up to the last separator."""
+    return pc.replace_substring_regex(iris, "[^/#:]*$", "")
+
+
 @lru_cache(2**12)
 def shortened(predicate: str) -> str:
     """Each step of a path by its local name. A table's heading stays as it is."""

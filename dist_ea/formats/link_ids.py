@@ -40,6 +40,8 @@ class Ids:
         attempts = [(unknown, known) for known in self._spellings] if is_made.true_count else []
         if pc.invert(pc.string_is_ascii(unknown)).true_count:
             attempts.append((pc.utf8_normalize(unknown, "NFC"), self._composed))
+        if len(lacking):  # cells are trimmed, and an IRI may end in a space
+            attempts.append((unknown, pc.utf8_trim_whitespace(self._ids)))
         for written, known in attempts:
             found = positions(written, known)
             numbers[lacking] = np.where(numbers[lacking] < 0, found, numbers[lacking])
@@ -53,9 +55,9 @@ class Ids:
         """`KNOWN` for an entity, 1 for an unknown id in one of the graph's namespaces, else 0."""
         fit = np.where(numbers >= 0, KNOWN, 0)
         if len(lacking := np.flatnonzero(numbers < 0)):
-            own = pc.unique(_namespaces(self._ids.filter(~self._is_outsider[: len(self._ids)])))
+            own = pc.unique(iris.namespaces(self._ids.filter(~self._is_outsider[: len(self._ids)])))
             own = pa.concat_arrays([own, pa.array([self.base], TEXT)])
-            fit[lacking] = np.asarray(pc.is_in(_namespaces(ids.take(lacking)), own))
+            fit[lacking] = np.asarray(pc.is_in(iris.namespaces(ids.take(lacking)), own))
         return np.where((numbers >= 0) & self._is_outsider[numbers], 0, fit)
 
     def damage(self, unknown: pa.Array) -> tuple[int, str] | None:
@@ -129,7 +131,3 @@ def _sharing(links: np.ndarray, source: Graph, target: Graph) -> int:
         for entity, text in zip(facts[:, 0].tolist(), texts, strict=True):
             held[-1][entity].add(text)
     return sum(bool(held[0][one] & held[1][other]) for one, other in links.tolist())
-
-
-def _namespaces(ids: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(ids, "[^/#:]*$", "")

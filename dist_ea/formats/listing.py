@@ -15,7 +15,7 @@ from dist_ea.store.files import file_sizes
 
 _NAMES_SHOWN = 5
 # A folder of generated graphs has the owner's mark too.
-_GENERATED = ".generated"
+GENERATED_MARK = ".generated"
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _paths(given: Path) -> tuple[dict[str, Path], list[str]]:
     else:
         root, names = _matches(given)
     marked = {posixpath.dirname(name) for name in names if posixpath.basename(name) == OWNER_MARK}
-    runs = {run for run in marked if posixpath.join(run, _GENERATED) not in names}
+    runs = {run for run in marked if posixpath.join(run, GENERATED_MARK) not in names}
     if "" in runs:
         raise InputError(f"{given}: this is a run folder, not a graph")
     paths, left_out = {}, set()
@@ -104,5 +104,5 @@ def _matches(pattern: Path) -> tuple[Path, list[str]]:
     if not names:
         raise InputError(f"{pattern}: no file matches this pattern")
     folders = {folder.as_posix() for name in names for folder in Path(name).parents[:-1]}
-    marks = (f"{folder}/{mark}" for folder in folders for mark in (OWNER_MARK, _GENERATED))
+    marks = (f"{folder}/{mark}" for folder in folders for mark in (OWNER_MARK, GENERATED_MARK))
     return root, sorted(names | {mark for mark in marks if (root / mark).exists()})

@@ -18,7 +18,7 @@ class Meter(ExitStack):
 
     def __init__(self, label: str, files: list[Input]) -> None:
         super().__init__()
-        self._label, self._files = terminal.printable(label), files
+        self._label, self._files = label, files
         self._started, self._lock = time.monotonic(), threading.Lock()
         self._advance: Callable[..., None] | None = None
         self._shown = 0

@@ -121,7 +121,8 @@ def named(pairs: ScoredPairs, problem: Problem) -> pa.Table:
 def _links(run: Path) -> tuple[pa.Table, Lines]:
     lines = Input(run / LINKS).read_lines().after(1)
     names = ["source", "target", "confidence"]
-    sources, targets, confidences = lines.fields(*names)
+    # An IRI may end in a space, such as a non-breaking one.
+    sources, targets, confidences = lines.fields(*names, trimmed=False)
     lines.require(pc.match_substring_regex(confidences, _NUMBER), "the confidence is not a number")
     return pa.table([sources, targets, confidences.cast(pa.float64())], names), lines
 

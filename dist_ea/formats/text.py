@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -91,7 +92,9 @@ class Lines:
             bad = (self if among is None else self.where(among)).where(~np.asarray(is_valid))
             raise bad.refusal(f"{cause}: {quoted(bad.text[0].as_py())}")
 
-    def fields(self, *names: str, last_may_be_text: bool = False) -> list[pa.Array]:
+    def fields(
+        self, *names: str, last_may_be_text: bool = False, trimmed: bool = True
+    ) -> list[pa.Array]:
         """One column a name. Free text in the last field may be empty, or hold further tabs."""
         count = len(names)
         text = self.text if last_may_be_text else pc.utf8_rtrim_whitespace(self.text)
@@ -100,7 +103,8 @@ class Lines:
             pc.equal(pc.list_value_length(rows), count),
             f"expected {count} tab-separated fields ({', '.join(names)})",
         )
-        columns = [pc.utf8_trim_whitespace(pc.list_element(rows, i)) for i in range(count)]
+        columns = [pc.list_element(rows, column) for column in range(count)]
+        columns = list(map(pc.utf8_trim_whitespace, columns)) if trimmed else columns
         for name, column in zip(names[: count - last_may_be_text], columns, strict=False):
             self.require(pc.not_equal(column, ""), f"the {name} is empty")
         return columns
@@ -154,6 +158,13 @@ def unquoted(cells: pa.Array) -> pa.Array:
 
 def inside(terms: pa.Array) -> pa.Array:
     return pc.utf8_slice_codeunits(terms, 1, -1)
+
+
+def without_starts(texts: pa.Array, lengths: np.ndarray) -> pa.Array:
+    """Each less so many characters. Arrow takes one length at a time."""
+    for length in np.unique(lengths).tolist():
+        texts = rewritten(texts, lengths == length, partial(pc.utf8_slice_codeunits, start=length))
+    return texts
 
 
 def id_shapes(ids: pa.Array) -> pa.Array:

@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dist_ea.columns import as_bytes
 from dist_ea.errors import InputError
+from dist_ea.formats.listing import GENERATED_MARK
+from dist_ea.formats.terms import string_terms, triple_lines
 from dist_ea.generation.pairs import GeneratedPair
-from dist_ea.generation.words import glued, grouped
+from dist_ea.generation.words import glued
 from dist_ea.graph import BLANK_PREFIX, TEXT, Triples
 from dist_ea.store import claimed, replacing
 
-_ESCAPES = {"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
 _BATCH_ROWS = 100_000
 
 
@@ -27,7 +28,7 @@ def write_pair(pair: GeneratedPair, folder: Path) -> None:
     }
     with claimed(folder):
         # A run folder is ours too, but a seeds.tsv in it is the user's.
-        mark = folder / ".generated"
+        mark = folder / GENERATED_MARK
         if not mark.exists() and any((folder / name).exists() for name in contents):
             raise InputError(f"{folder}: holds other files; give a new or empty folder")
         mark.touch()
@@ -37,15 +38,14 @@ def write_pair(pair: GeneratedPair, folder: Path) -> None:
 
 def _write(path: Path, batches: Iterable[pa.Array]) -> None:
     with replacing(path) as draft, draft.open("wb") as file:
-        for lines in batches:
-            file.write(grouped(lines, np.array([len(lines)]), "")[0].as_buffer())
+        file.writelines(map(as_bytes, batches))
 
 
 def _triple_lines(triples: Triples) -> Iterator[pa.Array]:
-    for table, spell in ((triples.edges, _nodes), (triples.facts, _literals)):
+    for table, spell in ((triples.edges, _nodes), (triples.facts, string_terms)):
         for batch in table.to_batches(_BATCH_ROWS):
             subjects, predicates, objects = batch.columns
-            yield glued(_nodes(subjects), _nodes(predicates), spell(objects), ".\n", by=" ")
+            yield triple_lines(_nodes(subjects), _nodes(predicates), spell(objects))
 
 
 def _link_lines(links: pa.Table) -> Iterator[pa.Array]:
@@ -56,9 +56,3 @@ def _link_lines(links: pa.Table) -> Iterator[pa.Array]:
 
 def _nodes(ids: pa.Array) -> pa.Array:
     return pc.if_else(pc.starts_with(ids, BLANK_PREFIX), ids, glued("<", ids, ">"))
-
-
-def _literals(values: pa.Array) -> pa.Array:
-    for character, escape in _ESCAPES.items():
-        values = pc.replace_substring(values, character, escape)
-    return glued('"', values, '"')

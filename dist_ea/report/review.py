@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dist_ea.explanation.parts import Entity, Explanation, Fact, Rival, Row
+from dist_ea.explanation.parts import Entity, Explanation, Fact, Rival, facts_in, most_telling
 from dist_ea.graph import TEXT, Graph, Problem, positions
 from dist_ea.report.text import clipped
 
@@ -136,7 +135,7 @@ def _pair(pair: Explanation, taken: _Taken, detail: _Detail) -> dict[str, Any]:
         return [*texts, *([] if shown.kind == "value" else [shown.kind])]
 
     assert pair.target
-    rows = _most_telling(pair.rows, detail.rows)
+    rows = most_telling(pair.rows, detail.rows)
     return {
         "source": entity(pair.source, taken.sources),
         "target": entity(pair.target, taken.targets),
@@ -147,7 +146,7 @@ def _pair(pair: Explanation, taken: _Taken, detail: _Detail) -> dict[str, Any]:
             for row in rows
         ],
         "balance": [sum(row.stance == side for row in pair.rows) for side in ("for", "against")],
-        "leftOut": int(pair.rows_left_out) + _fact_count(pair.rows) - _fact_count(rows),
+        "leftOut": int(pair.rows_left_out) + facts_in(pair.rows) - facts_in(rows),
         "runnersUp": rivals(pair.runners_up, taken.targets),
         "suitors": rivals(pair.other_suitors, set()),
         "likenesses": [
@@ -155,20 +154,6 @@ def _pair(pair: Explanation, taken: _Taken, detail: _Detail) -> dict[str, Any]:
             for likeness in pair.likenesses[: detail.likenesses]
         ],
     }
-
-
-def _most_telling(rows: list[Row], most: int) -> list[Row]:
-    """Evidence for and against take turns, so that a cut hides neither."""
-    seen: Counter[str] = Counter()
-    turns = []
-    for place, row in enumerate(rows):
-        seen[row.stance] += 1
-        turns.append((row.stance == "neutral", seen[row.stance], place))
-    return [rows[place] for place in sorted(place for *_, place in sorted(turns)[:most])]
-
-
-def _fact_count(rows: list[Row]) -> int:
-    return sum(fact is not None for row in rows for fact in (row.source, row.target))
 
 
 def _rounded(confidence: float | None) -> float | None:

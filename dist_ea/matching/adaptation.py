@@ -15,14 +15,14 @@ from dist_ea.matching.pairs import Found, Pairs
 from dist_ea.matching.scorer import Scorer, chances_of
 from dist_ea.matching.search import Round
 from dist_ea.matching.sharing import one_blas_thread
-from dist_ea.matching.sparse import entries, matrix_of
+from dist_ea.matching.sparse import matrix_of
 from dist_ea.threads import in_threads
 
 FEWEST_TEACHERS = 200
 _HELD_OUT_SHARE, _MOST_TEACHERS = 0.4, 4000
 _PLAUSIBLE, _LEAST_CHANCE = 5e-4, 1e-6
 _PARTS, _MOST_EXAMS, _PASSES_PER_EXAM = 4, 15, 3
-_LEARNING_RATE, _LOYALTY = 1e-3, 2.0
+_LEARNING_RATE, _LOYALTY = 1e-3, 1.0
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Adaptation:
             teachers = seeds.where(random.permutation(len(seeds)) < count)
         if len(teachers) < FEWEST_TEACHERS:
             return None
-        return cls(seeds.where(entries(teachers.matrix(), *seeds.ends) == 0), teachers)
+        return cls(seeds.without(teachers), teachers)
 
     def observe(self, finished: Round, prior: Scorer) -> None:
         parts = np.arange(len(self.teachers)) % _PARTS
@@ -86,7 +86,7 @@ class _Lesson:
             owners.append(2 * ends[rows[-1]] + side)
         used, places = np.unique(np.concatenate(rows), return_inverse=True)
         distinct, groups = np.unique(np.concatenate(owners), return_inverse=True)
-        is_answer = entries(teachers.matrix(), *pairs.where(used[places]).ends) > 0
+        is_answer = teachers.contains(pairs.where(used))[places]
         lesson = cls(
             prior.perceived(finished.features, plausible[used]),
             finished.rivalry[:, plausible[used]],

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 CANDIDATES_PER_SOURCE = 10
@@ -22,9 +24,10 @@ class ScoredPairs:
     def sorted(
         cls, sources: np.ndarray, targets: np.ndarray, confidences: np.ndarray
     ) -> "ScoredPairs":
-        return cls(sources, targets, confidences).where(
-            np.lexsort((targets, -confidences, sources))
-        )
+        pairs = cls(sources, targets, confidences)
+        # Several times faster than NumPy's lexsort.
+        keys = [("sources", "ascending"), ("confidences", "descending"), ("targets", "ascending")]
+        return pairs.where(np.asarray(pc.sort_indices(pa.table(vars(pairs)), keys)))
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -50,7 +53,8 @@ class ScoredPairs:
 
     def places(self) -> np.ndarray:
         """Each pair's place among those of its source, from 1."""
-        return np.arange(len(self.sources)) - np.searchsorted(self.sources, self.sources) + 1
+        sizes = np.bincount(self.sources)
+        return np.arange(1, len(self.sources) + 1) - (sizes.cumsum() - sizes).repeat(sizes)
 
     def ends(self) -> np.ndarray:
         return np.stack([self.sources, self.targets], axis=1)

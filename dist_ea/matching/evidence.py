@@ -1,7 +1,8 @@
 """All that two graphs offer for and against a pair. Any kind of evidence may be missing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ from dist_ea.matching.relations import RelationSchema
 from dist_ea.matching.sharing import shards_of
 from dist_ea.matching.side import Side
 from dist_ea.matching.sparse import entries
-from dist_ea.matching.surroundings import Comparison, Surroundings
+from dist_ea.matching.surroundings import COMPARED, Comparison, Surroundings
 from dist_ea.matching.texts import Texts, echoes
 from dist_ea.matching.tokens import Tokens
 from dist_ea.matching.vectors import Vectors
@@ -46,6 +47,10 @@ class Evidence:
         self.shape = len(sides[0]), len(sides[1])
         self.has_edges = all(len(side.edges) for side in sides)
         self.has_values = all(len(side.facts) for side in sides)
+        self._room = Room(_ROOM_FOR_CANDIDATES, _FEWEST_OF_ONE_KIND)
+        if self.has_edges and self.has_values:
+            self._room = Room(_ROOM_FOR_CANDIDATES // 2, _FEWEST_OF_EACH_KIND)
+        self._last_compared: tuple[Pairs, Mapping[str, Any]]
         self.vectors: dict[str, Vectors] = {}
         self._links_worth_a_search = 0.0
         self.is_echo = [np.zeros(size, dtype=bool) for size in self.shape]
@@ -70,8 +75,11 @@ class Evidence:
         texts = self.texts if self.has_values else None
         self.same_iris = trusted(same_iris, iris, seeds, texts) if len(same_iris) else same_iris
 
-    def learn(self, beliefs: Beliefs, from_values: bool) -> None:
-        """Aligns the schemas by the links so far."""
+    def learn(self, beliefs: Beliefs, from_values: bool, is_full: bool) -> None:
+        """Aligns the schemas by the links so far.
+
+        Unless the round `is_full`, its pairs are among the last one's, and keep their surroundings.
+        """
         self._beliefs = beliefs
         if self.has_values and from_values:
             self.attributes.learn(beliefs)
@@ -87,25 +95,25 @@ class Evidence:
         if self.has_edges:
             self.relations = RelationSchema.learned(self.arcs, beliefs)
             relieve_memory()
-            self._comparison = Comparison(self._surroundings, beliefs)
+            self._comparison = Comparison(self._surroundings, beliefs) if is_full else None
 
-    def candidates(self, asking: Found, from_values: bool, crew: Crew) -> list[Found]:
+    def alike(self, asking: Found, from_values: bool, crew: Crew) -> Pairs:
         """What values found stays on offer: without its rivals, a weak pair would look strong."""
-        room = Room(_ROOM_FOR_CANDIDATES, _FEWEST_OF_ONE_KIND)
-        if self.has_edges and self.has_values:
-            room = Room(_ROOM_FOR_CANDIDATES // 2, _FEWEST_OF_EACH_KIND)
         if from_values:
             sought = ~self.is_echo[0], ~self.is_echo[1]
             seeking = asking[0] & sought[0], asking[1] & sought[1]
-            found = [*self._by_text(seeking, sought, room, crew)] if self.has_values else []
+            found = [*self._by_text(seeking, sought, crew)] if self.has_values else []
             found += [pairs for vectors in self.vectors.values() for pairs in vectors.candidates]
             alike = Pairs.of([self.same_iris.ends, *found], self.shape)
             self._alike = alike.where(sought[0][alike.sources] & sought[1][alike.targets])
         is_asked = asking[0][self._alike.sources] | asking[1][self._alike.targets]
-        nearby = (
-            candidates(self._comparison.quests(asking), room, crew)[0] if self.has_edges else []
+        return self.same_iris.joined(self._alike.where(is_asked))
+
+    def nearby(self, asking: Found, crew: Crew) -> Pairs:
+        assert self._comparison
+        return Pairs.of(
+            candidates(self._comparison.quests(asking), self._room, crew)[0], self.shape
         )
-        return [self.same_iris.ends, self._alike.where(is_asked).ends, *nearby]
 
     def features(self, pairs: Pairs, crew: Crew) -> Features:
         """Once after each `learn`, since it lets go of what only this round needs."""
@@ -124,12 +132,12 @@ class Evidence:
         features |= leads(features, pairs) | grades(features, chances)
         return features | coverage(self._richness(), pairs, beliefs)
 
-    def _by_text(self, seeking: Found, sought: Found, room: Room, crew: Crew) -> list[Found]:
+    def _by_text(self, seeking: Found, sought: Found, crew: Crew) -> list[Found]:
         """A search too large for the room is repeated only once there is much more to go by."""
         links = self._beliefs.matrix.sum()
         if links >= self._links_worth_a_search:
             quests = self.texts.quests(seeking, sought)
-            self._found_by_text, overflowed = candidates(quests, room, crew)
+            self._found_by_text, overflowed = candidates(quests, self._room, crew)
             self._links_worth_a_search = overflowed * _GROWTH_WORTH_A_SEARCH * links
         return self._found_by_text
 
@@ -140,7 +148,12 @@ class Evidence:
         features: Features = {}
         if self.has_edges:
             neighbourhoods = Neighbourhoods(self.arcs, self._beliefs, self.relations)
-            parts += [neighbourhoods.described, self._comparison.described]
+            parts.append(neighbourhoods.described)
+            if self._comparison:
+                parts.append(self._comparison.described)
+            else:
+                rows = np.searchsorted(self._last_compared[0].keys, pairs.keys)
+                features |= {name: kept[rows] for name, kept in self._last_compared[1].items()}
             features |= neighbourhoods.derived(pairs)
             del neighbourhoods, self._comparison
         if self.has_values:
@@ -156,6 +169,8 @@ class Evidence:
         relieve_memory()
         features |= joined(shards(), len(pairs))
         parts.clear()
+        if self.has_edges:
+            self._last_compared = pairs, {name: features[name] for name in COMPARED}
         relieve_memory()
         if self.has_values:
             features |= self.attributes.weighed(similarities, chances)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from dist_ea.matching.sparse import entries, matrix_of, strongest
+from dist_ea.matching.sparse import Rows, entries, strongest
 
 Found = tuple[np.ndarray, np.ndarray]  # sources and targets, in any order
 
@@ -52,6 +52,15 @@ class Pairs:
     def where(self, keep: np.ndarray | slice) -> "Pairs":
         return Pairs(self.sources[keep], self.targets[keep], self.shape)
 
+    def contains(self, others: "Pairs") -> np.ndarray:
+        return entries(self.matrix(), *others.ends) > 0
+
+    def joined(self, *others: "Pairs") -> "Pairs":
+        return Pairs.of([pairs.ends for pairs in (self, *others)], self.shape)
+
+    def without(self, others: "Pairs") -> "Pairs":
+        return self.where(~others.contains(self))
+
     def untouched(self) -> Found:
         """For each side, which entities are in no pair."""
         sources, targets = (np.ones(size, dtype=bool) for size in self.shape)
@@ -59,7 +68,9 @@ class Pairs:
         return sources, targets
 
     def matrix(self, weights: np.ndarray | float = 1) -> sparse.csr_array:
-        return matrix_of(self.sources, self.targets, weights, self.shape)
+        offsets = np.append(0, np.bincount(self.sources, minlength=self.shape[0]).cumsum())
+        weights = np.full(len(self), weights, np.float32)
+        return Rows(offsets, self.targets, weights, self.shape[1]).matrix()
 
 
 @dataclass(frozen=True)

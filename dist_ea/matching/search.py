@@ -17,10 +17,11 @@ from dist_ea.runtime.crew import Crew
 from dist_ea.runtime.memory import relieve_memory
 
 MOST_ROUNDS = 30
-_FEWEST_ROUNDS = 2
-_ROUNDS_THAT_SEARCH_VALUES = (0, 1, 3, 6, 10, 15, 21)
-_CARRIED = 0.002
-_CALM, _ROUGHLY_CALM, _STALLED = 0.01, 0.04, 0.005
+_ROUNDS_THAT_SEARCH_VALUES = (0, 1, 3, 7, 11, 15, 21)
+# A pair that edges proposed in vain is not weighed again so soon.
+_ROUNDS_OF_REST = 4
+_CARRIED = 0.003
+_CALM, _ROUGHLY_CALM, _STALLED = 0.02, 0.2, 0.01
 _CHANCE_OF_LEFTOVERS = 0.1
 _TELLING = {
     "best rare value": 0.6,
@@ -30,7 +31,7 @@ _TELLING = {
     "encoder": 0.5,
 }
 _LEAST_UNSEEDED, _USUALLY_UNSEEDED = 0.1, 0.75
-_MEMORY = 0.25
+_MEMORY = 0.1
 _NEVER_CERTAIN = 0.99999
 
 
@@ -55,7 +56,7 @@ class Search:
     ) -> None:
         """With `kinds`, only entities of one kind are paired."""
         self.evidence, self.scorer = evidence, scorer
-        self._refused, self._many, self._kinds = refused.matrix(), many, kinds
+        self._refused, self._many, self._kinds = refused, many, kinds
         # Each pair stands only with the last round that scored it.
         self._scored: list[tuple[Pairs, np.ndarray]] = []
         self._carried = refused.where(np.zeros(len(refused), dtype=bool))
@@ -71,17 +72,21 @@ class Search:
         totals = []
         for number in range(MOST_ROUNDS):
             before = self.beliefs.matrix
+            # The rounds between only weigh again what is still in question.
+            is_full = number == 0 or number % 2 == 1
             with one_blas_thread():
-                on_round(self._round(crew, from_values=number in _ROUNDS_THAT_SEARCH_VALUES))
+                on_round(self._round(crew, number in _ROUNDS_THAT_SEARCH_VALUES, is_full))
             relieve_memory()
+            if not is_full:
+                continue
             totals.append(self.beliefs.matrix.sum())
             scale = totals[-1] - len(seeds) + 0.01 * min(seeds.shape) + 1
             is_calm = abs(self.beliefs.matrix - before).sum() < scale * (
                 _CALM if is_last else _ROUGHLY_CALM
             )
             # A few pairs may swing for ever.
-            has_stalled = number >= 5 and abs(totals[-1] - totals[-3]) < _STALLED * scale
-            if number + 1 >= _FEWEST_ROUNDS and (is_calm or has_stalled):
+            has_stalled = number >= 5 and abs(totals[-1] - totals[-2]) < _STALLED * scale
+            if number and (is_calm or has_stalled):
                 return
 
     def verdicts(self) -> tuple[Found, np.ndarray]:
@@ -97,17 +102,17 @@ class Search:
         """Of the last round's likely pairs, and each entity's best two."""
         return self._carried.ends, self._likenesses
 
-    def _round(self, crew: Crew, from_values: bool) -> Round:
+    def _round(self, crew: Crew, from_values: bool, is_full: bool) -> Round:
         seeds = self._seeds
-        self.evidence.learn(self.beliefs, from_values)
+        self.evidence.learn(self.beliefs, from_values, is_full)
         relieve_memory()
-        pairs = self._proposed(crew, from_values)
+        pairs = self._proposed(crew, from_values, is_full)
         self._forget(pairs)
         relieve_memory()
         features = self.evidence.features(pairs, crew)
         features |= {
             "duplicates expected": self._many,
-            "seed": entries(seeds.matrix(), *pairs.ends) > 0,
+            "seed": seeds.contains(pairs),
         }
         is_leftover = _is_leftover(read(features.pop(CONTRADICTED, 0.0)), features, len(pairs))
         relieve_memory()
@@ -126,46 +131,46 @@ class Search:
         self.beliefs = self._with_seeds(self._guesses)
         return Round(pairs, features, probabilities, rivalry)
 
-    def _proposed(self, crew: Crew, from_values: bool) -> Pairs:
+    def _proposed(self, crew: Crew, from_values: bool, is_full: bool) -> Pairs:
         # Whoever has a clear partner stops looking, but can still lose it to one who looks.
         asking = self._free if self._many and from_values else self.beliefs.is_open
-        found = self.evidence.candidates(asking, from_values, crew)
+        pairs = self.evidence.alike(asking, from_values, crew)
+        if not is_full:
+            pairs = pairs.where(self._scored[-1][0].contains(pairs))
+        elif self.evidence.has_edges:
+            nearby = self.evidence.nearby(asking, crew)
+            for tried, _ in self._scored[-_ROUNDS_OF_REST:]:
+                nearby = nearby.without(tried)
+            pairs = pairs.joined(nearby)
         if kinds := self._kinds:
-            found = [
-                (sources[is_alike], targets[is_alike])
-                for sources, targets in found
-                for is_alike in [kinds[0][sources] == kinds[1][targets]]
-            ]
+            pairs = pairs.where(kinds[0][pairs.sources] == kinds[1][pairs.targets])
         # The seeds are scored too: they are the rivals that show a weak pair for what it is.
-        pairs = Pairs.of([self._seeds.ends, self._carried.ends, *found], self.evidence.shape)
-        return pairs.where(entries(self._refused, *pairs.ends) == 0)
+        return pairs.joined(self._seeds, self._carried).without(self._refused)
 
     def _forget(self, scored_anew: Pairs) -> None:
-        anew = scored_anew.matrix()
         for number, (pairs, probabilities) in enumerate(self._scored):
-            keep = entries(anew, *pairs.ends) == 0
+            keep = ~scored_anew.contains(pairs)
             self._scored[number] = pairs.where(keep), probabilities[keep]
 
     def _is_guess(self, pairs: Pairs) -> np.ndarray:
         """Neither a seed, nor ruled out by one."""
         is_free = self._free[0][pairs.sources] & self._free[1][pairs.targets]
-        return is_free & (entries(self._seeds.matrix(), *pairs.ends) == 0)
+        return is_free & ~self._seeds.contains(pairs)
 
     def _with_seeds(self, guesses: Beliefs) -> Beliefs:
         seeds, pairs = self._seeds, guesses.pairs
         keep = self._is_guess(pairs)
         ones = np.ones(len(seeds), dtype=np.float32)
+        places = np.searchsorted(pairs.keys[keep], seeds.keys)
         sources, targets, probabilities, firmness = (
-            np.concatenate([guessed[keep], known])
+            np.insert(guessed[keep], places, known)
             for guessed, known in (
                 *zip(pairs.ends, seeds.ends, strict=True),
                 (guesses.probabilities, ones),
                 (guesses.firmness, ones),
             )
         )
-        order = np.lexsort((targets, sources))
-        joined = Pairs(sources[order], targets[order], seeds.shape)
-        return Beliefs(joined, probabilities[order], firmness[order])
+        return Beliefs(Pairs(sources, targets, seeds.shape), probabilities, firmness)
 
 
 def _worth_carrying(pairs: Pairs, probabilities: np.ndarray) -> np.ndarray:

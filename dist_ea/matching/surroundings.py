@@ -30,6 +30,10 @@ from dist_ea.matching.vectors import cosines, unit
 from dist_ea.matching.views import View, view_of
 from dist_ea.threads import in_threads
 
+COMPARED = (
+    *("near", "near to far", "far to near", "far", "region", "open neighbours' profile"),
+    *("profile", "source profile shared", "target profile shared"),
+)
 _NEAR, _FAR, _PREDICATES = 256, 64, 32
 _KINDS, _REGION_WIDTH, _REGION_STEPS = 16, 64, 3
 _WALK_BUDGET, _SEARCH_BUDGET = 1500, 2000
@@ -136,23 +140,17 @@ class Comparison:
         ]
 
     def described(self, pairs: Pairs) -> Stored:
-        (source, target), found = self._sides, {}
-        for step, names in enumerate((("near", "near to far"), ("far to near", "far"))):
-            shared = mapped_overlaps(pairs, source.steps[step], self._likely, [*target.steps])
-            for name, sums, scales in zip(names, shared, target.scales, strict=True):
-                scale = source.scales[step][pairs.sources] * scales[pairs.targets]
-                found[name] = np.sqrt(sums[0] * scale)
-        own, open_neighbours = (
+        (source, target), found = self._sides, []
+        for steps, own in zip(source.steps, source.scales, strict=True):
+            shared = mapped_overlaps(pairs, steps, self._likely, [*target.steps])
+            for sums, other in zip(shared, target.scales, strict=True):
+                found.append(np.sqrt(sums[0] * own[pairs.sources] * other[pairs.targets]))
+        profiles, of_open_neighbours = (
             mapped_overlaps(pairs, left, self._predicates, [right], is_unit=True)[0]
             for left, right in zip(source.profiles, target.profiles, strict=True)
         )
-        return found | {
-            "region": cosines((source.regions, target.regions), *pairs.ends),
-            "open neighbours' profile": open_neighbours[0],
-            "profile": own[0],
-            "source profile shared": own[1],
-            "target profile shared": own[2],
-        }
+        found.append(cosines((source.regions, target.regions), *pairs.ends))
+        return dict(zip(COMPARED, [*found, of_open_neighbours[0], *profiles], strict=True))
 
     def _views(self, shares: tuple[float, float], are_kept: Found) -> tuple[View, View]:
         source, target = in_threads(

@@ -1,14 +1,16 @@
 """How every Numba kernel is compiled: once for all runs, and free to run in threads."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.extending import intrinsic
+
+from dist_ea.terminal import notice
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -20,6 +22,23 @@ _INLINED: dict[str, Any] = {"forceinline": True, "_nrt": False}
 kernel = numba.njit(**_OPTIONS, fastmath={"contract"})
 # For what a kernel calls in a loop. A real call counts a reference to each array, atomically.
 inner_kernel = numba.njit(**_OPTIONS, fastmath={"contract"}, **_INLINED)
+
+
+class _Announcer(event.Listener):
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("dist_ea."):
+            _announce_once()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+@cache
+def _announce_once() -> None:
+    notice("Compiling kernels for this machine, which takes up to 20 s; later runs reuse them")
+
+
+event.register("numba:compile", _Announcer())
 
 
 def pure_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -80,6 +80,16 @@ def test_sparse_products_equal_dense_ones(seed):
     assert np.allclose(theirs, (left.sign() @ right.power(2).T).toarray().ravel())
 
 
+@given(seeds, st.integers(0, 30))
+def test_pairs_are_joined_and_left_out_as_sets_are(seed, count):
+    random = np.random.default_rng(seed)
+    parts = [Pairs.of([random.integers(5, size=(2, size))], (5, 5)) for size in (20, count, 3)]
+    first, second, third = ({*pairs.keys} for pairs in parts)
+    assert parts[0].without(*parts[1:]).keys.tolist() == sorted(first - second - third)
+    assert parts[0].joined(*parts[1:]).keys.tolist() == sorted(first | second | third)
+    assert np.flatnonzero(parts[1].matrix().toarray()).tolist() == sorted(second)
+
+
 def test_a_search_spends_its_budget_on_the_rarest_features():
     postings = np.zeros((2, 1000), dtype=np.float32)
     postings[0], postings[1, 7] = 1, 0.1

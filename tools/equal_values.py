@@ -9,8 +9,8 @@ import pyarrow as pa
 from scipy import sparse
 
 from dist_ea.config import Settings
-from dist_ea.evaluation.metrics import link_metrics, without
-from dist_ea.graph import TEXT, Problem, distinct_rows, is_among, positions
+from dist_ea.evaluation.metrics import link_metrics
+from dist_ea.graph import TEXT, Problem, distinct_rows, is_among, positions, without
 from dist_ea.known_links import read_links
 from dist_ea.reading import read_problem
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dist_ea.errors import quoted
+from dist_ea.formats.iris import namespaces
 from dist_ea.matching.pairs import Pairs
 from dist_ea.matching.texts import Texts
 from dist_ea.matching.views import Ends, Index
@@ -17,8 +17,8 @@ _FEWEST_OBJECTIONS = 2
 
 def trusted(same: Pairs, iris: pa.Array, seeds: Pairs, texts: Texts | None) -> Pairs:
     """Without the namespaces in which seeds and values mostly point to other partners."""
-    namespaces = pc.replace_substring_regex(iris, "[^/#:]*$", "").dictionary_encode()
-    namespace = np.asarray(namespaces.indices)
+    coded = namespaces(iris).dictionary_encode()
+    namespace = np.asarray(coded.indices)
     agrees = np.isin(same.keys, seeds.keys)
     objects = (
         np.isin(same.sources, seeds.sources) | np.isin(same.targets, seeds.targets)
@@ -35,6 +35,6 @@ def trusted(same: Pairs, iris: pa.Array, seeds: Pairs, texts: Texts | None) -> P
         objects[tried] |= (best >= _ALIKE) & (best >= own + _CLEARLY_CLOSER)
     objections, agreements = np.bincount(namespace, objects), np.bincount(namespace, agrees)
     is_doubted = (objections >= _FEWEST_OBJECTIONS) & (objections > 2 * agreements)
-    for name in namespaces.dictionary.filter(is_doubted)[:3].to_pylist():
+    for name in coded.dictionary.filter(is_doubted)[:3].to_pylist():
         notice(f"Equal IRIs under {quoted(name)} seem to mean different things, and are ignored")
     return same.where(~is_doubted[namespace])

@@ -7,7 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from dist_ea.compiled import pure_kernel
 from dist_ea.matching.sparse import Rows, entries, strongest
+from dist_ea.threads import in_threads
 
 Found = tuple[np.ndarray, np.ndarray]  # sources and targets, in any order
 
@@ -53,13 +55,14 @@ class Pairs:
         return Pairs(self.sources[keep], self.targets[keep], self.shape)
 
     def contains(self, others: "Pairs") -> np.ndarray:
-        return entries(self.matrix(), *others.ends) > 0
+        return _contains(*self.ends, *others.ends)
 
     def joined(self, *others: "Pairs") -> "Pairs":
         return Pairs.of([pairs.ends for pairs in (self, *others)], self.shape)
 
-    def without(self, others: "Pairs") -> "Pairs":
-        return self.where(~others.contains(self))
+    def without(self, *others: "Pairs") -> "Pairs":
+        among = in_threads(lambda pairs: pairs.contains(self), filter(len, others))
+        return self.where(~np.any(among, axis=0)) if among else self
 
     def untouched(self) -> Found:
         """For each side, which entities are in no pair."""
@@ -115,3 +118,17 @@ class Beliefs:
 
 def masses(matrix: sparse.csr_array) -> Found:
     return np.minimum(matrix.sum(axis=1), 1), np.minimum(matrix.sum(axis=0), 1)
+
+
+@pure_kernel
+def _contains(
+    sources: np.ndarray, targets: np.ndarray, other_sources: np.ndarray, other_targets: np.ndarray
+) -> np.ndarray:
+    """Walks both lists at once, without a branch that the processor would have to guess."""
+    found, own, other = np.zeros(len(other_sources), np.bool_), np.uint64(0), np.uint64(0)
+    while own < len(sources) and other < len(found):
+        key = np.int64(sources[own]) << 32 | targets[own]
+        other_key = np.int64(other_sources[other]) << 32 | other_targets[other]
+        found[other] = key == other_key
+        own, other = own + np.uint64(key <= other_key), other + np.uint64(key >= other_key)
+    return found

@@ -15,13 +15,14 @@ from dist_ea.matching.sharing import one_blas_thread
 from dist_ea.matching.sparse import best_rivals, entries
 from dist_ea.runtime.crew import Crew
 from dist_ea.runtime.memory import relieve_memory
+from dist_ea.threads import in_threads
 
-MOST_ROUNDS = 30
-_ROUNDS_THAT_SEARCH_VALUES = (0, 1, 3, 7, 11, 15, 21)
+MOST_ROUNDS = 31
+_ROUNDS_THAT_SEARCH_VALUES = (0, 1, 2, 6, 10, 16, 22)
 # A pair that edges proposed in vain is not weighed again so soon.
 _ROUNDS_OF_REST = 4
 _CARRIED = 0.003
-_CALM, _ROUGHLY_CALM, _STALLED = 0.02, 0.2, 0.01
+_CALM, _ROUGHLY_CALM, _STALLED = 0.02, 0.25, 0.01
 _CHANCE_OF_LEFTOVERS = 0.1
 _TELLING = {
     "best rare value": 0.6,
@@ -73,9 +74,10 @@ class Search:
         for number in range(MOST_ROUNDS):
             before = self.beliefs.matrix
             # The rounds between only weigh again what is still in question.
-            is_full = number == 0 or number % 2 == 1
+            is_full = number % 2 == 0 or len(self._scored) == 1
+            from_values = is_full and number in _ROUNDS_THAT_SEARCH_VALUES
             with one_blas_thread():
-                on_round(self._round(crew, number in _ROUNDS_THAT_SEARCH_VALUES, is_full))
+                on_round(self._round(crew, from_values, is_full))
             relieve_memory()
             if not is_full:
                 continue
@@ -85,7 +87,7 @@ class Search:
                 _CALM if is_last else _ROUGHLY_CALM
             )
             # A few pairs may swing for ever.
-            has_stalled = number >= 5 and abs(totals[-1] - totals[-2]) < _STALLED * scale
+            has_stalled = number >= 4 and abs(totals[-1] - totals[-2]) < _STALLED * scale
             if number and (is_calm or has_stalled):
                 return
 
@@ -138,19 +140,19 @@ class Search:
         if not is_full:
             pairs = pairs.where(self._scored[-1][0].contains(pairs))
         elif self.evidence.has_edges:
-            nearby = self.evidence.nearby(asking, crew)
-            for tried, _ in self._scored[-_ROUNDS_OF_REST:]:
-                nearby = nearby.without(tried)
-            pairs = pairs.joined(nearby)
+            resting = (tried for tried, _ in self._scored[-_ROUNDS_OF_REST:])
+            pairs = pairs.joined(self.evidence.nearby(asking, crew).without(*resting))
         if kinds := self._kinds:
             pairs = pairs.where(kinds[0][pairs.sources] == kinds[1][pairs.targets])
         # The seeds are scored too: they are the rivals that show a weak pair for what it is.
         return pairs.joined(self._seeds, self._carried).without(self._refused)
 
     def _forget(self, scored_anew: Pairs) -> None:
-        for number, (pairs, probabilities) in enumerate(self._scored):
-            keep = ~scored_anew.contains(pairs)
-            self._scored[number] = pairs.where(keep), probabilities[keep]
+        def rest_of(scored: tuple[Pairs, np.ndarray]) -> tuple[Pairs, np.ndarray]:
+            keep = ~scored_anew.contains(scored[0])
+            return scored[0].where(keep), scored[1][keep]
+
+        self._scored = in_threads(rest_of, self._scored)
 
     def _is_guess(self, pairs: Pairs) -> np.ndarray:
         """Neither a seed, nor ruled out by one."""

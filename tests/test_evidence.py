@@ -85,7 +85,7 @@ def test_pairs_are_joined_and_left_out_as_sets_are(seed, count):
     random = np.random.default_rng(seed)
     parts = [Pairs.of([random.integers(5, size=(2, size))], (5, 5)) for size in (20, count, 3)]
     first, second, third = ({*pairs.keys} for pairs in parts)
-    assert parts[0].without(*parts[1:]).keys.tolist() == sorted(first - second - third)
+    assert parts[0].without(parts[1]).keys.tolist() == sorted(first - second)
     assert parts[0].joined(*parts[1:]).keys.tolist() == sorted(first | second | third)
     assert np.flatnonzero(parts[1].matrix().toarray()).tolist() == sorted(second)
 

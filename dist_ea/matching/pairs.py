@@ -9,7 +9,6 @@ from scipy import sparse
 
 from dist_ea.compiled import pure_kernel
 from dist_ea.matching.sparse import Rows, entries, strongest
-from dist_ea.threads import in_threads
 
 Found = tuple[np.ndarray, np.ndarray]  # sources and targets, in any order
 
@@ -60,9 +59,8 @@ class Pairs:
     def joined(self, *others: "Pairs") -> "Pairs":
         return Pairs.of([pairs.ends for pairs in (self, *others)], self.shape)
 
-    def without(self, *others: "Pairs") -> "Pairs":
-        among = in_threads(lambda pairs: pairs.contains(self), filter(len, others))
-        return self.where(~np.any(among, axis=0)) if among else self
+    def without(self, others: "Pairs") -> "Pairs":
+        return self.where(~others.contains(self)) if len(others) else self
 
     def untouched(self) -> Found:
         """For each side, which entities are in no pair."""

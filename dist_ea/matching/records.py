@@ -3,7 +3,6 @@
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from dist_ea.graph import distinct_rows
 from dist_ea.matching.attributes import AttributeSchema
@@ -51,6 +50,8 @@ def _numbered(keys: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray
 
 def _kinds(schema: AttributeSchema) -> list[np.ndarray]:
     """One number for attributes that correspond, and 0 for all that have no counterpart."""
+    from scipy.sparse.csgraph import connected_components
+
     size = sum(schema.shape)
     pairs = matrix_of(schema.sources, schema.targets + schema.shape[0], 1, (size, size))
     _, kinds = connected_components(pairs, directed=False)

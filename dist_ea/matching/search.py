@@ -19,8 +19,6 @@ from dist_ea.threads import in_threads
 
 MOST_ROUNDS = 31
 _ROUNDS_THAT_SEARCH_VALUES = (0, 1, 2, 6, 10, 16, 22)
-# A pair that edges proposed in vain is not weighed again so soon.
-_ROUNDS_OF_REST = 4
 _CARRIED = 0.003
 _CALM, _ROUGHLY_CALM, _STALLED = 0.02, 0.25, 0.01
 _CHANCE_OF_LEFTOVERS = 0.1
@@ -140,8 +138,7 @@ class Search:
         if not is_full:
             pairs = pairs.where(self._scored[-1][0].contains(pairs))
         elif self.evidence.has_edges:
-            resting = (tried for tried, _ in self._scored[-_ROUNDS_OF_REST:])
-            pairs = pairs.joined(self.evidence.nearby(asking, crew).without(*resting))
+            pairs = pairs.joined(self.evidence.nearby(asking, crew))
         if kinds := self._kinds:
             pairs = pairs.where(kinds[0][pairs.sources] == kinds[1][pairs.targets])
         # The seeds are scored too: they are the rivals that show a weak pair for what it is.

@@ -15,9 +15,9 @@ from dist_ea.matching.alignment import ScoredPairs
 _BEYOND_DOUBT = 0.005
 # What is left of an entity's doubt once a pair beside it has been asked about.
 _DOUBT_LEFT = 0.6
-_OWN_WORTH = 0.5
+_OWN_WORTH = 1.0
 # A plain yes or no settles less than the choice of a runner-up does.
-_WORTH_OF_CONFIRMING = 0.1
+_WORTH_OF_CONFIRMING = 0.5
 _COSINE_TEMPERATURE = 0.05
 _CONSIDERED_PER_PLACE = 50
 
@@ -33,14 +33,13 @@ def review_queue(findings: Findings, length: int) -> ScoredPairs:
     believed = findings.weighed if findings.verdicts else _as_chances(pairs)
     chances = pairs.confidences if findings.verdicts else believed.confidences
     is_doubtful = (chances > _BEYOND_DOUBT) & (chances < 1 - _BEYOND_DOUBT)
-    to_gain = _WORTH_OF_CONFIRMING * chances
+    stakes = _WORTH_OF_CONFIRMING * chances * (1 - chances)
     if not findings.settings.many:
         places = pairs.places()
         is_doubtful &= places == 1
         is_runner_up = (places > 1) & (places <= 1 + RIVALS_SHOWN)
-        to_gain = to_gain + np.bincount(pairs.sources, chances * is_runner_up)[pairs.sources]
-    stakes = np.sqrt(((1 - chances) * to_gain)[is_doubtful])
-    pairs = pairs.where(is_doubtful)
+        stakes = stakes + np.bincount(pairs.sources, chances * is_runner_up)[pairs.sources]
+    pairs, stakes = pairs.where(is_doubtful), stakes[is_doubtful]
     sides = [
         _Doubts(graph, ends, believed.confidences, known)
         for graph, ends, known in zip(

@@ -15,7 +15,7 @@ from dist_ea.terminal import notice
 def file_of(name: str, file: str) -> Path:
     if Path(name).is_dir():
         return (Path(name) / file).resolve(strict=True)
-    return _download(name, file, _newest_commit(name))
+    return _download(name, file, newest_commit(name))
 
 
 def json_of(name: str, file: str) -> dict[str, Any]:
@@ -23,7 +23,7 @@ def json_of(name: str, file: str) -> dict[str, Any]:
 
 
 @cache
-def _newest_commit(name: str) -> str:
+def newest_commit(name: str) -> str:
     """The hub is asked nothing about a commit's files that are already here."""
     from huggingface_hub import try_to_load_from_cache
 

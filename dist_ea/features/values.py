@@ -6,6 +6,7 @@ and a Zarr matrix that workers fill shard by shard.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 
 from dist_ea.config import EncoderSettings, Settings
 from dist_ea.errors import InputError
+from dist_ea.features.checkpoint import loading, newest_commit
 from dist_ea.graph import positions
 from dist_ea.runtime.executor import Executor
 from dist_ea.store import Matrix, fingerprint, read_strings, scratch_array, write_strings
@@ -35,7 +37,15 @@ class ValueStore:
         self.key = fingerprint(
             _identity(self._settings.name), self._settings.max_tokens, self._is_exact
         )
-        self._folder = cache / self.key
+        self._cache = cache
+
+    @cached_property
+    def _folder(self) -> Path:
+        """A hub model's authors may change it, and its old vectors must not meet its new ones."""
+        name = self._settings.name
+        with loading(name):
+            commit = None if Path(name).exists() else newest_commit(name)
+        return self._cache / fingerprint(self.key, commit)
 
     def encode(self, texts: pa.Array, executor: Executor) -> int:
         """Returns how many of the texts had no vector yet."""

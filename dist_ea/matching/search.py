@@ -20,7 +20,7 @@ from dist_ea.threads import in_threads
 MOST_ROUNDS = 31
 _ROUNDS_THAT_SEARCH_VALUES = (0, 1, 2, 6, 10, 16, 22)
 _CARRIED = 0.003
-_CALM, _ROUGHLY_CALM, _STALLED = 0.02, 0.25, 0.01
+_CALM, _ROUGHLY_CALM, _STALLED = 0.02, 0.25, 0.004
 _CHANCE_OF_LEFTOVERS = 0.1
 _TELLING = {
     "best rare value": 0.6,

@@ -1,5 +1,6 @@
 """A command loads no library that it can do without: each takes a good part of a second."""
 
+import os
 import subprocess
 import sys
 
@@ -39,3 +40,12 @@ cli.main()
 """
     arguments = ["benchmark", "data", "--out=run", "--ray=local"]
     subprocess.run([sys.executable, "-c", program, *arguments], check=True)
+
+
+def test_compiling_is_announced_once_and_only_on_the_first_run(tmp_path):
+    program = "import numpy; from dist_ea.matching.floats import *; widened(halved(numpy.ones(1)))"
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "capture_output": True}
+    runs = [
+        subprocess.run([sys.executable, "-c", program], check=True, **options) for _ in range(2)
+    ]
+    assert [run.stderr.count(b"Compiling") for run in runs] == [1, 0]

@@ -227,3 +227,15 @@ def test_a_download_is_announced_and_its_failure_is_a_message(
     with pytest.raises(InputError, match="cannot load the encoder made/up: ReadTimeout"):
         encoded(tmp_path, TEXTS, "made/up", device="cpu")
     assert capsys.readouterr().err.count("Downloading made/up") == 1
+
+
+@on_x86
+def test_a_hub_model_that_changed_encodes_anew(tmp_path, encoder, monkeypatch):
+    monkeypatch.setattr(
+        "huggingface_hub.hf_hub_download", lambda _, file, **__: f"{encoder}/{file}"
+    )
+    counts = []
+    for commit in ("first", "first", "second"):
+        monkeypatch.setattr(values, "newest_commit", lambda _, commit=commit: commit)
+        counts.append(encoded(tmp_path, TEXTS, "ever/changing", device="cpu")[0])
+    assert counts == [len(TEXTS), 0, len(TEXTS)]

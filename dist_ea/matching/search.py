@@ -86,7 +86,7 @@ class Search:
             )
             # A few pairs may swing for ever.
             has_stalled = number >= 4 and abs(totals[-1] - totals[-2]) < _STALLED * scale
-            if number and (is_calm or has_stalled):
+            if len(self._scored) > 1 and (is_calm or has_stalled):
                 return
 
     def verdicts(self) -> tuple[Found, np.ndarray]:

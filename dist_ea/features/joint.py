@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from dist_ea.errors import InputError
-from dist_ea.features.mapped import centred
+from dist_ea.features.mapped import centred_sums
 from dist_ea.graph import Problem, distinct_rows, positions
 
 
@@ -67,7 +67,8 @@ class JointGraph:
         if value_vectors is not None:
             is_known = np.asarray(value_vectors.any(axis=1))
             facts = _joint_facts(problem, is_known)
-            vectors = centred(value_vectors, np.flatnonzero(is_known))
+            known = np.flatnonzero(is_known)
+            vectors = centred_sums(value_vectors, known, known, len(value_vectors))
             attribute_count = len(source.attributes) + len(target.attributes)
         return cls(
             sources=slice(0, source.linkable),

@@ -15,11 +15,6 @@ def gathered(table: Tensor, rows: Tensor) -> Tensor:
     return table.index_select(0, rows.cpu()).to(rows.device)
 
 
-def centred(vectors: np.ndarray, known: np.ndarray) -> Tensor:
-    """Only the rows that are `known`; the others stay zeros."""
-    return centred_sums(vectors, known, known, len(vectors))
-
-
 def centred_sums(vectors: np.ndarray, rows: np.ndarray, owners: np.ndarray, count: int) -> Tensor:
     """For each of `count` owners, the direction of its rows together, or zeros without any.
 

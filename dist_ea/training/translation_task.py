@@ -13,8 +13,8 @@ from dist_ea.models.daea.partners import Partners
 from dist_ea.models.daea.translation import KnowledgeTranslation
 from dist_ea.runtime.hardware import Hardware
 from dist_ea.store import Walks
-from dist_ea.training.batches import nearest_among
 from dist_ea.training.ranks import my_share, summed
+from dist_ea.training.rivals import nearest_among
 from dist_ea.training.task import Task
 
 _RIVALS_PER_ENTITY = 3

@@ -247,6 +247,18 @@ def test_threads_precision_and_shards_leave_the_result_as_it_is(tmp_path, pair):
     np.testing.assert_equal(answer(found), [part.numpy() for part in in_memory])
 
 
+def test_each_of_two_workers_gets_as_many_jobs_and_the_result_stays(tmp_path, pair, monkeypatch):
+    settings, jobs, answers = RetrievalSettings(method="partitioned"), [], []
+    for workers in (1, 2):
+        monkeypatch.setattr(Elsewhere, "worker_count", workers)
+        found, executor = Neighbours(tmp_path / str(workers)), Elsewhere()
+        retrieve(pair[2], found, 5, settings, executor)
+        jobs.append([len(executor.jobs[step]) for step in ("Assigning", "Sorting", "Searching")])
+        answers.append(answer(found))
+    assert jobs == [[1, 2, 1], [2, 4, 2]]
+    np.testing.assert_equal(*answers)
+
+
 def test_a_rerun_makes_only_the_shards_that_are_missing_or_cut_short(tmp_path, pair):
     found = Neighbours(tmp_path / "found")
     record = retrieve(pair[2], found, 5, PARTITIONED, Elsewhere())

@@ -14,6 +14,7 @@ from dist_ea.graph import Graph, Problem, distinct_rows
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.hardware import Hardware
 from dist_ea.store import Matrix, Walks
+from dist_ea.threads import in_threads
 
 SHARD_ROWS = 65536
 
@@ -54,7 +55,7 @@ def walk(
 ) -> dict[str, Any]:
     """The anchors are links. Both graphs must have edges."""
     graphs, matrices = (problem.source, problem.target), (out.source, out.target)
-    terrains = [Terrain.of(graph, ends) for graph, ends in zip(graphs, anchors.T, strict=True)]
+    terrains = in_threads(lambda side: Terrain.of(graphs[side], anchors[:, side]), (0, 1))
     counts = [settings.per_entity * len(terrain.starts) for terrain in terrains]
 
     def unfinished_shards() -> list[tuple[int, slice]]:

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 
 import numpy as np
 
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.hardware import Hardware
 from dist_ea.store import Matrix
+
+# Each job has costs of its own, such as reading all the targets.
+_MOST_SPLITS = 4
 
 Work = Callable[[int, Hardware], Sequence[np.ndarray]]
 
@@ -37,6 +41,12 @@ def fill(outputs: Sequence[Output], work: Work, executor: Executor, label: str) 
         return sorted(jobs)
 
     executor.map(partial(_do, work, outputs), executor.once(unfinished_jobs), label)
+
+
+def rows_per_job(total: int, most: int, workers: int) -> int:
+    """For equal jobs, in such a number that no worker is idle while the last are done."""
+    fewest = ceil(total / most)
+    return ceil(total / min(fewest + -fewest % workers, _MOST_SPLITS * fewest))
 
 
 def job_slice(job: int, size: int, total: int) -> slice:

@@ -11,7 +11,7 @@ import torch
 
 from dist_ea.config import RetrievalSettings
 from dist_ea.retrieval.exact import build_index
-from dist_ea.retrieval.filling import Output, fill, job_slice
+from dist_ea.retrieval.filling import Output, fill, job_slice, rows_per_job
 from dist_ea.retrieval.partitions import HOMES, Partitions, partition_count, training_rows
 from dist_ea.retrieval.recall import enough_probes, measured_recall, trial_and_check_rows
 from dist_ea.retrieval.scan import Scan
@@ -45,11 +45,12 @@ class PartitionedIndex:
     ) -> "PartitionedIndex":
         space = _Space(embeddings, folder)
         fill(space.outputs(), space.fit, executor, "Partitioning")
+        rows = rows_per_job(embeddings.target.shape[0], settings.shard_size, executor.worker_count)
         # A rerun may have other shards, or a device that rounds otherwise.
-        key = executor.once(lambda: fingerprint(space.centroids.read(), settings.shard_size))
-        runs = _Runs(embeddings, space, folder / key, count, settings)
+        key = executor.once(lambda: fingerprint(space.centroids.read(), rows))
+        runs = _Runs(embeddings, space, folder / key, rows, count, settings)
         fill(runs.outputs(), runs.assign, executor, "Assigning")
-        entries = merge_runs(runs.entries, runs.sizes, settings.shard_size, executor)
+        entries = merge_runs(runs.entries, runs.sizes, rows, executor)
         needed, exact_cosines = executor.once(runs.answers)
         probes = enough_probes(needed, settings.recall, len(space))
         return cls(embeddings, space, entries, probes, count, exact_cosines)
@@ -119,6 +120,7 @@ class _Runs:
     embeddings: Embeddings
     space: _Space
     folder: Path
+    shard_rows: int
     count: int
     settings: RetrievalSettings
 
@@ -137,7 +139,7 @@ class _Runs:
 
     @property
     def _piece(self) -> int:
-        return ceil(self.settings.shard_size / _SHARDS_PER_RUN)
+        return ceil(self.shard_rows / _SHARDS_PER_RUN)
 
     def outputs(self) -> list[Output]:
         (targets, width), sampled = self.embeddings.target.shape, self.space.sample.shape[0]

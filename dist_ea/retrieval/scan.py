@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from dist_ea.compiled import kernel
 from dist_ea.config import RetrievalSettings
+from dist_ea.retrieval.filling import rows_per_job
 from dist_ea.retrieval.partitions import Partitions
 from dist_ea.retrieval.torch_index import tile_shape
 from dist_ea.store import slices
@@ -22,11 +23,11 @@ _TILE_HEIGHT, _WIDTH_STEP = 256, 16
 
 
 def queries_per_scan(
-    queries: int, partitions: int, probes: int, settings: RetrievalSettings
+    queries: int, partitions: int, probes: int, settings: RetrievalSettings, workers: int = 1
 ) -> int:
     """A scan reads all the vectors, so it takes enough queries to put each to much use."""
     most = min(_VISITS_PER_PARTITION * partitions // probes, 4 * settings.shard_size)
-    return ceil(queries / ceil(queries / most))
+    return rows_per_job(queries, most, workers)
 
 
 class Scan:

@@ -40,8 +40,11 @@ def retrieve(
         search(ExactSearch(embeddings, _SHARD_ROWS, count, settings), _SHARD_ROWS)
         return {"method": "exact"}
 
-    index = PartitionedIndex.build(embeddings, work_folder(out.folder), count, settings, executor)
-    most = queries_per_scan(sources, len(index.space), index.probes, settings)
-    block_rows = _SHARD_ROWS * ceil(most / _SHARD_ROWS)
-    search(partial(index.search, block_rows), block_rows)
+    with executor.same_workers():
+        folder = work_folder(out.folder)
+        index = PartitionedIndex.build(embeddings, folder, count, settings, executor)
+        workers = executor.worker_count
+        most = queries_per_scan(sources, len(index.space), index.probes, settings, workers)
+        block_rows = _SHARD_ROWS * ceil(most / _SHARD_ROWS)
+        search(partial(index.search, block_rows), block_rows)
     return {"method": "partitioned"} | executor.once(lambda: index.record(out.cosines))

@@ -27,6 +27,11 @@ class Executor:
         """For what this process does alone."""
         return self.settings.workers or usable_cores()
 
+    @property
+    def worker_count(self) -> int:
+        """How many shards `map` works on at once."""
+        return 1
+
     @cached_property
     def hardware(self) -> "Hardware":
         from dist_ea.runtime.hardware import Hardware
@@ -54,6 +59,11 @@ class Executor:
                 results[index] = result
                 advance()
         return [results[index] for index in range(len(shards))]
+
+    @contextmanager
+    def same_workers(self) -> Iterator[None]:
+        """For several calls of `map` in a row, whose workers then start only once."""
+        yield
 
     def together(self, work: Callable[["Executor"], Result], scratch: Path) -> Result:
         """Runs on all training ranks at once, each with its own executor. It may be run again."""

@@ -44,6 +44,10 @@ class RankExecutor(Executor):
         hardware = Hardware.claim(settings, threads, gpu=int(os.environ["LOCAL_RANK"]))
         return cls(settings, hardware, "env://")
 
+    @property
+    def worker_count(self) -> int:
+        return self._size
+
     def share(self, claim: Claim) -> None:
         self._gather_outcomes(lambda: claim.check_seen_from(socket.gethostname()))
 

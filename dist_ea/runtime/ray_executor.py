@@ -28,10 +28,15 @@ class RayExecutor(Executor):
         self._connection = ExitStack()
         self._usage = Usage()
         self._is_private = settings.ray == "local"
+        self._hired: Actors | None = None
 
     @property
     def threads(self) -> int:
         return usable_cores()
+
+    @property
+    def worker_count(self) -> int:
+        return self._nodes.for_actors(wants_gpu=True, at_most=None).count
 
     @cached_property
     def hardware(self) -> Hardware:
@@ -49,6 +54,11 @@ class RayExecutor(Executor):
             return self._nodes.capacity()
         on_cpu = self.hardware.device.type == "cpu"
         return Capacity(self.hardware.memory, (self.settings.workers or 1) if on_cpu else 1)
+
+    @contextmanager
+    def same_workers(self) -> Iterator[None]:
+        with self._workers():
+            yield
 
     def together(self, work: Callable[[Executor], Result], scratch: Path) -> Result:
         nodes = self._nodes
@@ -71,9 +81,20 @@ class RayExecutor(Executor):
     def _results(
         self, work: Callable[[Shard, Hardware], Result], shards: Sequence[Shard]
     ) -> Iterator[tuple[int, Result]]:
-        # Actors last for one step, so that their memory is free again for training.
-        with closing(self._actors(wants_gpu=True, at_most=len(shards))) as actors:
+        with self._workers(at_most=len(shards)) as actors:
             yield from actors.results(work, shards)
+
+    @contextmanager
+    def _workers(self, at_most: int | None = None) -> Iterator["Actors"]:
+        """They end with the outermost use, so that their memory is free again for training."""
+        if self._hired:
+            yield self._hired
+            return
+        with closing(self._actors(wants_gpu=True, at_most=at_most)) as self._hired:
+            try:
+                yield self._hired
+            finally:
+                self._hired = None
 
     def _actors(self, wants_gpu: bool, at_most: int | None = None) -> "Actors":
         places = self._nodes.for_actors(wants_gpu, at_most)

@@ -26,7 +26,7 @@ from dist_ea.training.ranks import from_first_rank
 from dist_ea.training.task import Task
 
 _MOST_TIME_ON_SAVING = 0.05
-_SAVED_FIELDS = ("step", "seconds", "checks", "best_check")
+_SAVED_FIELDS = ("step", "seconds", "cpu_seconds", "checks", "best_check")
 
 
 @dataclass
@@ -35,6 +35,7 @@ class TrainingState:
 
     step: int = 0
     seconds: float = 0.0
+    cpu_seconds: float = 0.0
     checks: list[dict[str, float]] = field(default_factory=list)
     best_check: int = 0
     best_weights: dict[str, Tensor] = field(default_factory=dict)  # on the first rank alone

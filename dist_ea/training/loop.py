@@ -48,6 +48,7 @@ def train(
     state = checkpoints.restored(task, engine.optimizer)
     stopping = EarlyStopping(settings, [check["mrr"] for check in state.checks])
     first_step, start = state.step, time.perf_counter() - state.seconds
+    cpu_start = time.process_time() - state.cpu_seconds
     with progress("Training (stops early)", task.last_step) as advance:
         advance(first_step)
         while True:
@@ -56,8 +57,9 @@ def train(
             embeddings = task.embeddings()
             trim_heap()
             check = _validate(embeddings, validation, graph)
-            seconds = round(time.perf_counter() - start, 2)
-            state.checks.append({"step": state.step, "seconds": seconds, **check})
+            check["seconds"] = round(time.perf_counter() - start, 2)
+            check["cpu_seconds"] = round(time.process_time() - cpu_start, 2)
+            state.checks.append({"step": state.step, **check})
             advance(0, f"validation MRR {check['mrr']:.3f}")
             stopping.scores.append(check["mrr"])
             steps = range(state.step, min(state.step + settings.steps_per_check, task.last_step))
@@ -73,6 +75,7 @@ def train(
                 engine.update()
                 advance()
             state.step, state.seconds = steps.stop, time.perf_counter() - start
+            state.cpu_seconds = time.process_time() - cpu_start
             checkpoints.save_if_due(task, engine.optimizer, state)
     if not stopping.is_at_best:
         del embeddings

@@ -136,7 +136,7 @@ def test_no_value_is_encoded_twice_even_after_a_failure(tmp_path, encoder, monke
     seen, encode = [], TransformerEncoder.encode
 
     def failing_once(self, texts):
-        if len(seen) == 2:
+        if len(seen) == 3:
             seen.append("failure")
             raise MemoryError
         seen.extend(texts)
@@ -146,10 +146,10 @@ def test_no_value_is_encoded_twice_even_after_a_failure(tmp_path, encoder, monke
     with pytest.raises(MemoryError):
         encoded(tmp_path, TEXTS, encoder)
     count, vectors = encoded(tmp_path, TEXTS, encoder)
-    assert count == 3
+    assert count == 2
     count, again = encoded(tmp_path, ["new", *TEXTS[::-1]], encoder)
     assert count == 1
-    assert seen == ["b", "cd", "failure", TEXTS[2], TEXTS[0], TEXTS[3], "new"]
+    assert seen == [TEXTS[3], TEXTS[2], TEXTS[0], "failure", "b", "cd", "new"]
     np.testing.assert_array_equal(again[:0:-1], vectors)
     np.testing.assert_allclose(np.linalg.norm(again, axis=1), 1, atol=1e-3)
 

@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from dist_ea.graph import is_among, without
-from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE, TIE, ScoredPairs
+from dist_ea.matching.alignment import CANDIDATES_PER_SOURCE, ScoredPairs
+from dist_ea.retrieval import TIE
 
 _DEGREE_BOUNDS = (0, 2, 4, 8, 16, np.inf)
 _BINS = 10

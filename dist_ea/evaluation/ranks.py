@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dist_ea.matching.alignment import TIE
+from dist_ea.retrieval import TIE
 from dist_ea.retrieval.torch_index import tile_shape
 from dist_ea.runtime.executor import Executor
 from dist_ea.runtime.hardware import Hardware

@@ -52,7 +52,8 @@ class ValueStore:
         batch = executor.once(lambda: self._batch_of_missing(texts))
         if batch is None:
             return 0
-        shards = executor.once(batch.vectors.unfinished_shards)
+        # The longest texts first, so that no worker is left alone with them at the end.
+        shards = executor.once(batch.vectors.unfinished_shards)[::-1]
         executor.map(_EncodeShard(batch, self._settings, self._is_exact), shards, "Encoding values")
         return sum(shard.stop - shard.start for shard in shards)
 

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
+from dist_ea.retrieval import TIE
+
 CANDIDATES_PER_SOURCE = 10
-# Scores closer than this differ by rounding alone, and count as a tie.
-TIE = 2e-6
 
 
 @dataclass(frozen=True)

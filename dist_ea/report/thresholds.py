@@ -6,8 +6,9 @@ import numpy as np
 
 from dist_ea.config import Settings
 from dist_ea.graph import is_among
-from dist_ea.matching.alignment import TIE, ScoredPairs
+from dist_ea.matching.alignment import ScoredPairs
 from dist_ea.matching.decision import MORE_LIKELY_THAN_NOT, decide
+from dist_ea.retrieval import TIE
 
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 

@@ -19,7 +19,7 @@ from dist_ea.runtime.crew import Crew
 
 PRIOR = Path(__file__).with_name("prior.safetensors")
 _LAYERS = ("summary.0", "summary.2", "alone", "among_rivals.0", "among_rivals.2")
-_COLUMNS_IN_CACHE = 1024
+_COLUMNS_IN_CACHE = 2048
 
 
 @dataclass(frozen=True)

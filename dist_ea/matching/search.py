@@ -20,7 +20,7 @@ from dist_ea.threads import in_threads
 MOST_ROUNDS = 31
 _ROUNDS_THAT_SEARCH_VALUES = (0, 1, 2, 6, 10, 16, 22)
 _CARRIED = 0.003
-_CALM, _ROUGHLY_CALM, _STALLED = 0.02, 0.25, 0.004
+_CALM, _SWINGING, _ROUGHLY_CALM, _STALLED = 0.02, 0.04, 0.3, 0.004
 _CHANCE_OF_LEFTOVERS = 0.1
 _TELLING = {
     "best rare value": 0.6,
@@ -81,11 +81,12 @@ class Search:
                 continue
             totals.append(self.beliefs.matrix.sum())
             scale = totals[-1] - len(seeds) + 0.01 * min(seeds.shape) + 1
-            is_calm = abs(self.beliefs.matrix - before).sum() < scale * (
-                _CALM if is_last else _ROUGHLY_CALM
-            )
+            change = abs(self.beliefs.matrix - before).sum() / scale
+            is_calm = change < (_CALM if is_last else _ROUGHLY_CALM)
             # A few pairs may swing for ever.
-            has_stalled = number >= 4 and abs(totals[-1] - totals[-2]) < _STALLED * scale
+            has_stalled = number >= 4 and (
+                change < _SWINGING or abs(totals[-1] - totals[-2]) < _STALLED * scale
+            )
             if len(self._scored) > 1 and (is_calm or has_stalled):
                 return
 

@@ -14,6 +14,7 @@ ROWS_AT_ONCE = 32_768
 def shards_of(count: int, size: int | None = None) -> list[slice]:
     """At least one, all of about one size. They depend on `count` alone."""
     number = -(-count // (size or ROWS_AT_ONCE))
+    number += number > 1 and number % 2  # an odd one would leave a core idle
     return slices(count, -(-count // number)) if count else [slice(0, 0)]
 
 

@@ -67,7 +67,7 @@ class Guesser:
 
     def judged(self, pairs: Pairs, features: Features, crew: Crew) -> tuple[np.ndarray, np.ndarray]:
         luck = np.random.default_rng(0).random(len(pairs), dtype=np.float32)
-        is_right = entries(self.gold.matrix(), *pairs.ends) > 0
+        is_right = self.gold.contains(pairs)
         return np.where(is_right, luck**0.4, luck**60 * 0.6), np.zeros((0, len(pairs)))
 
 

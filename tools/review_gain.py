@@ -21,7 +21,7 @@ from dist_ea.evaluation.protocol import Protocol, blind_to_names
 from dist_ea.explanation.parts import RIVALS_SHOWN
 from dist_ea.findings import Findings
 from dist_ea.formats import dataset, results
-from dist_ea.graph import Problem, distinct_rows, is_among
+from dist_ea.graph import Problem, distinct_rows, is_among, without
 from dist_ea.pipeline import open_pipeline
 from dist_ea.review import review_queue
 from dist_ea.run_record import FinishedRun
@@ -32,7 +32,7 @@ _QUEUED_PER_ANSWER = 5
 
 def best_of_random_entities(findings: Findings, random_seed: int) -> np.ndarray:
     best = findings.candidates.where(findings.candidates.places() == 1).ends()
-    unknown = best[~is_among(best, findings.problem.known_links)]
+    unknown = without(best, findings.problem.known_links)
     return np.random.default_rng(random_seed).permutation(unknown)
 
 
@@ -47,7 +47,7 @@ def answered(findings: Findings, asked: np.ndarray, gold: np.ndarray, runners_up
     return replace(
         problem,
         seeds=distinct_rows(np.concatenate([problem.seeds, shown[is_among(shown, gold)]])),
-        non_matches=distinct_rows(asked[~is_among(asked, gold)]),
+        non_matches=distinct_rows(without(asked, gold)),
     )
 
 

@@ -125,7 +125,7 @@ class Evidence:
         features["size"] = float(np.log(min(*self.shape, _NO_LONGER_TINY)))
         if len(self.same_iris):
             believed = entries(beliefs.matrix, *self.same_iris.ends).mean()
-            is_same = entries(self.same_iris.matrix(), *pairs.ends)
+            is_same = self.same_iris.contains(pairs)
             features |= {"same IRI": is_same, "same IRIs believed": is_same * believed}
         holders = [side.is_holder[ends] for side, ends in zip(self.sides, pairs.ends, strict=True)]
         features["one is a holder"] = holders[0] != holders[1]

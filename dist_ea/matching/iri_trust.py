@@ -19,7 +19,7 @@ def trusted(same: Pairs, iris: pa.Array, seeds: Pairs, texts: Texts | None) -> P
     """Without the namespaces in which seeds and values mostly point to other partners."""
     coded = namespaces(iris).dictionary_encode()
     namespace = np.asarray(coded.indices)
-    agrees = np.isin(same.keys, seeds.keys)
+    agrees = seeds.contains(same)
     objects = (
         np.isin(same.sources, seeds.sources) | np.isin(same.targets, seeds.targets)
     ) & ~agrees

@@ -10,7 +10,7 @@ from dist_ea.compiled import inner_kernel, pure_kernel
 from dist_ea.matching.floats import arcsinh, log, log1p
 from dist_ea.matching.meetings import Arcs, Meetings
 from dist_ea.matching.pair_features import Features, Lookup, Stored
-from dist_ea.matching.pairs import Beliefs, Pairs, masses
+from dist_ea.matching.pairs import Beliefs, Pairs
 from dist_ea.matching.products import mapped_overlaps
 from dist_ea.matching.relations import PSEUDO_COUNT, RelationSchema
 from dist_ea.matching.sparse import Rows, entries, entry, strongest
@@ -62,7 +62,7 @@ class _Standing:
     def of(cls, arcs: Arcs, beliefs: Beliefs, schema: RelationSchema, side: int) -> "_Standing":
         weights, matched = arcs.shares * arcs.say, beliefs.matched[side][arcs.neighbours]
         surprise = -np.log1p(-schema.kept[side]).astype(np.float32)
-        firmly = masses(beliefs.firm_matrix)[side][arcs.neighbours]
+        firmly = beliefs.firmly_matched[side][arcs.neighbours]
         tried = schema.totals[side] * arcs.per_relation(arcs.say**2)
         tried /= arcs.per_relation(np.ones_like(arcs.say)) + 1e-6
         fixed = arcs.relations, arcs.neighbours, arcs.siblings, arcs.shares, arcs.say, arcs.choices
@@ -83,8 +83,8 @@ class Neighbourhoods:
         self._arcs, self._together = arcs, Rows.of(schema.together)
         self._likely, self._firm = beliefs.matrix, beliefs.firm_matrix
         self._mapping = strongest(schema.agreement(), 3)
-        self._sides = list(
-            in_threads(lambda side: _Standing.of(arcs[side], beliefs, schema, side), (0, 1))
+        self._sides = in_threads(
+            lambda side: _Standing.of(arcs[side], beliefs, schema, side), (0, 1)
         )
 
     def derived(self, pairs: Pairs) -> Features:

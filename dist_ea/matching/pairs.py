@@ -100,7 +100,11 @@ class Beliefs:
     @cached_property
     def matched(self) -> Found:
         """For each side, the probability that an entity has a partner."""
-        return masses(self.matrix)
+        return _masses(self.matrix)
+
+    @cached_property
+    def firmly_matched(self) -> Found:
+        return _masses(self.firm_matrix)
 
     @cached_property
     def is_open(self) -> Found:
@@ -114,7 +118,7 @@ class Beliefs:
         return self.pairs.where(rows), self.probabilities[rows]
 
 
-def masses(matrix: sparse.csr_array) -> Found:
+def _masses(matrix: sparse.csr_array) -> Found:
     return np.minimum(matrix.sum(axis=1), 1), np.minimum(matrix.sum(axis=0), 1)
 
 

@@ -12,7 +12,7 @@ from dist_ea.matching.floats import halved
 from dist_ea.matching.lexicon import lexicon
 from dist_ea.matching.meetings import Arcs
 from dist_ea.matching.pair_features import Stored
-from dist_ea.matching.pairs import Beliefs, Found, Pairs, masses
+from dist_ea.matching.pairs import Beliefs, Found, Pairs
 from dist_ea.matching.products import mapped_overlaps, products
 from dist_ea.matching.sharing import shards_of
 from dist_ea.matching.side import Side
@@ -104,7 +104,9 @@ class _Reach:
             steps,
             [1 / (norms(vectors, np.sqrt(matched)) + 0.05) for vectors in steps],
             (own.profiles, own.open_profiles(matched)),
-            own.regions(sparse.diags_array(masses(firm)[1], format="csr") if side else firm),
+            own.regions(
+                sparse.diags_array(beliefs.firmly_matched[1], format="csr") if side else firm
+            ),
             None if side else beliefs.matrix,
         )
 
